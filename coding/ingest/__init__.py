@@ -1,0 +1,1 @@
+"""Files in: batches, archives and code files."""

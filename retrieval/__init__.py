@@ -1,0 +1,1 @@
+"""Arrays and codes in, rankings out. Imports neither Django nor `coding`."""

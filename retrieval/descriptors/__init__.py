@@ -1,0 +1,1 @@
+"""What a method keeps of a picture. One module for each descriptor."""

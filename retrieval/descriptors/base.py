@@ -1,0 +1,33 @@
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Picture = NDArray[np.uint8]
+"""(rows, columns): an image's default grey picture, with square pixels and a long side of at most 512."""
+
+Features = NDArray[Any]
+"""(length,) for one image or (images, length) for several, in the descriptor's dtype."""
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Raise `version` whenever `describe` changes: features of two versions are never compared."""
+
+    name: str
+    version: int
+    dtype: type[np.generic]
+    length: int
+    describe: Callable[[Picture], Features]
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{self.version}"
+
+    def to_bytes(self, features: Features) -> bytes:
+        return np.asarray(features, self.dtype).reshape(self.length).tobytes()
+
+    def from_bytes(self, rows: Sequence[bytes]) -> Features:
+        return np.frombuffer(b"".join(rows), self.dtype).reshape(len(rows), self.length)

@@ -1,0 +1,129 @@
+"""The labelled images that a method searches."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from retrieval.descriptors.base import Features
+from retrieval.methods.base import Method, Ranking
+
+Mask = NDArray[np.bool_]
+"""(references,): which rows a search may use."""
+
+
+class References:
+    """Ids, labels, patients and the method's sketches are in memory; `fetch` brings full features by id.
+
+    Rows are in no particular order, and `put` and `remove` renumber them.
+    """
+
+    def __init__(
+        self, method: Method, fetch: Callable[[list[int]], Features], mirror: Callable[[str], str] = str
+    ) -> None:
+        self.method = method
+        self.mirror = mirror
+        """The label of a flipped image."""
+        self.vocabulary: list[str] = []
+        self._label_numbers: dict[str, int] = {}
+        self._fetch = fetch
+        self._count = 0
+        self._columns: dict[str, NDArray[Any]] = {
+            "ids": np.empty(0, np.int64),
+            "labels": np.empty(0, np.int32),
+            "patients": np.empty(0, np.int64),
+            "hidden": np.empty(0, np.bool_),
+        }
+
+    @classmethod
+    def in_memory(
+        cls,
+        method: Method,
+        features: Features,
+        labels: Sequence[str],
+        patients: ArrayLike | None = None,
+        mirror: Callable[[str], str] = str,
+    ) -> "References":
+        """References numbered from 0. Without `patients`, each image is a patient of its own."""
+        references = cls(method, features.__getitem__, mirror)
+        ids = np.arange(len(labels))
+        references.put(ids, labels, ids if patients is None else patients, method.sketch(features))
+        return references
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def ids(self) -> NDArray[np.int64]:
+        return self._columns["ids"][: self._count]
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        """Positions in `vocabulary`."""
+        return self._columns["labels"][: self._count]
+
+    @property
+    def patients(self) -> NDArray[np.int64]:
+        return self._columns["patients"][: self._count]
+
+    @property
+    def hidden(self) -> Mask:
+        """References that some callers may not see."""
+        return self._columns["hidden"][: self._count]
+
+    @property
+    def sketches(self) -> NDArray[Any]:
+        return self._columns["sketches"][: self._count]
+
+    def labels_of(self, rows: ArrayLike) -> list[str]:
+        return [self.vocabulary[number] for number in self.labels[np.asarray(rows, np.intp)].tolist()]
+
+    def features_of(self, rows: ArrayLike) -> Features:
+        return self._fetch(self.ids[np.asarray(rows, np.intp)].tolist())
+
+    def labelled(self, wanted: Callable[[str], bool]) -> Mask:
+        return np.array([wanted(label) for label in self.vocabulary], np.bool_)[self.labels]
+
+    def rank(self, query: Features, allowed: Mask | None = None, k: int = 10, method: Method | None = None) -> Ranking:
+        """`method` stands in for the references' own, and must share its sketches: a trained copy, say."""
+        allowed = np.ones(self._count, np.bool_) if allowed is None else allowed
+        return (method or self.method).rank(query, self, allowed, k) if allowed.any() else Ranking()
+
+    def put(
+        self,
+        ids: ArrayLike,
+        labels: Sequence[str],
+        patients: ArrayLike,
+        sketches: NDArray[Any],
+        hidden: ArrayLike = False,
+    ) -> None:
+        """Add references that are not here yet."""
+        for label in labels:
+            if label not in self._label_numbers:
+                self._label_numbers[label] = len(self.vocabulary)
+                self.vocabulary.append(label)
+        self._columns.setdefault("sketches", np.empty((0, *sketches.shape[1:]), sketches.dtype))
+        end = self._count + len(labels)
+        self._make_room(end)
+        numbers = [self._label_numbers[label] for label in labels]
+        new = {"ids": ids, "labels": numbers, "patients": patients, "hidden": hidden, "sketches": sketches}
+        for name, values in new.items():
+            self._columns[name][self._count : end] = values
+        self._count = end
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Drop whichever of these are here, filling the gaps from the end."""
+        gone = np.isin(self.ids, ids)
+        self._count -= int(gone.sum())
+        gaps = np.flatnonzero(gone[: self._count])
+        last = self._count + np.flatnonzero(~gone[self._count :])
+        for column in self._columns.values():
+            column[gaps] = column[last]
+
+    def _make_room(self, size: int) -> None:
+        for name, column in self._columns.items():
+            if size > len(column):
+                grown = np.empty((size + size // 4, *column.shape[1:]), column.dtype)
+                grown[: self._count] = column[: self._count]
+                self._columns[name] = grown
