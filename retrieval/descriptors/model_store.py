@@ -1,0 +1,90 @@
+"""Where the model comes from and where its graph is kept."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+REPOSITORY = "facebook/dinov2-small"
+WEIGHTS_FILE = "model.safetensors"
+WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+
+PATCH = 14
+GRID = 16
+CHANNELS = 384
+LAYERS = (6, 9, 12)
+GRAPH_FILE = "dinov2-small-int8-1.onnx"
+"""Rename it whenever the graph changes."""
+
+_HOW_TO_SUPPLY = (
+    f"Put {WEIGHTS_FILE} from https://huggingface.co/{REPOSITORY} in a folder, and set IRMA_MODEL_DIR to that folder."
+)
+
+
+class ModelUnavailable(RuntimeError):
+    """The message names the cause and the cure."""
+
+
+def ensure_model() -> Path:
+    """The graph's file. The first call fetches and checks the weights and builds it; later calls only find it."""
+    supplied = Path(folder).expanduser() if (folder := os.environ.get("IRMA_MODEL_DIR")) else None
+    cache = user_cache_path("irma-coder", appauthor=False)
+    try:
+        for place in (supplied, cache):
+            if place and (place / GRAPH_FILE).is_file():
+                return place / GRAPH_FILE
+        if supplied and not (supplied / WEIGHTS_FILE).is_file():
+            raise ModelUnavailable(f"IRMA_MODEL_DIR is {supplied}, which holds no {WEIGHTS_FILE}. {_HOW_TO_SUPPLY}")
+        home = supplied if supplied and os.access(supplied, os.W_OK) else cache
+        _build_once(home / GRAPH_FILE, supplied)
+    except OSError as error:
+        raise ModelUnavailable(f"The model could not be prepared: {error}. {_HOW_TO_SUPPLY}") from error
+    return home / GRAPH_FILE
+
+
+def _build_once(graph: Path, supplied: Path | None) -> None:
+    from filelock import FileLock
+
+    graph.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(graph.with_suffix(".lock")):
+        if graph.is_file():
+            return
+        weights = supplied / WEIGHTS_FILE if supplied else _download()
+        _check(weights)
+        with tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
+            draft = Path(scratch) / graph.name
+            _build(weights, draft)
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(graph)
+
+
+def _download() -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE, token=False))
+    except Exception as error:  # The hub's client and its transports share no base class for their errors.
+        raise ModelUnavailable(f"The model could not be downloaded: {error} {_HOW_TO_SUPPLY}") from error
+
+
+def _check(weights: Path) -> None:
+    with weights.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != WEIGHTS_SHA256:
+            raise ModelUnavailable(
+                f"{weights} is damaged or is another model: its SHA-256 should be {WEIGHTS_SHA256}. {_HOW_TO_SUPPLY}"
+            )
+
+
+def _build(weights: Path, graph: Path) -> None:
+    """In a process of its own, which takes the float weights and the onnx package with it when it ends."""
+    command = [sys.executable, "-m", "retrieval.descriptors.model_graph", weights.absolute(), graph.absolute()]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        raise ModelUnavailable(f"The model's graph could not be built in {graph.parents[1]}: {cause}")
