@@ -1,24 +1,65 @@
 """The named methods. Each module is imported on first use, so the default pays for none of the others."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 
 from retrieval.methods.base import Method
+from retrieval.methods.options import Distortion
 
 DEFAULT = "default"
-_CLASSES = {
-    DEFAULT: "default.Default",
+_METHODS = {
+    DEFAULT: ("default.Default", "DINOv2 with local kernel regression"),
+    "euclid": ("icons.Euclid", "Euclidean distance of icons"),
+    "correlation": ("icons.Correlation", "Cross-correlation of icons"),
+    "tamura": ("texture.Tamura", "Tamura texture histogram"),
+    "cooccurrence": ("texture.Cooccurrence", "Grey-level co-occurrence"),
+    "idm": ("distortion.Idm", "Image distortion model"),
+    "idm-tamura": ("distortion.IdmTamura", "Image distortion model with Tamura texture"),
+    "p2dhmm": ("distortion.P2dhmm", "Pseudo-2D hidden Markov model"),
+    "p2dhmdm": ("distortion.P2dhmdm", "Pseudo-2D hidden Markov distortion model"),
+    "subwindows": ("subwindows.Subwindows", "Random subwindows with Extra-Trees"),
+    "subwindows-boost": ("subwindows.BoostedSubwindows", "Random subwindows with tree boosting"),
+    "dynamic": ("dynamic.Dynamic", "Fused textures, a distance chosen for each query"),
+    "dynamic-fixed": ("dynamic.FixedDistance", "Fused textures, Euclidean distance"),
 }
-NAMES = tuple(_CLASSES)
+NAMES = tuple(_METHODS)
+TITLES = {name: title for name, (_, title) in _METHODS.items()}
+WITH_OPTIONS = tuple(name for name, (path, _) in _METHODS.items() if path.startswith("distortion."))
+LONGEST_NAME = 200
 
 
 class UnknownMethod(ValueError):
     """The message lists what is known."""
 
 
-@cache
 def method_named(name: str) -> Method:
-    if name not in _CLASSES:
-        raise UnknownMethod(f"There is no method '{name[:40]}'. Choose from: {', '.join(NAMES)}.")
-    module, class_name = _CLASSES[name].split(".")
-    return getattr(import_module(f"{__name__}.{module}"), class_name)()
+    """A name in any letter case. A distortion model also takes options, as in `idm:warp=3,preselect=200`."""
+    if len(name) > LONGEST_NAME:
+        raise UnknownMethod(f"A method's name and options take at most {LONGEST_NAME} characters.")
+    base, _, options = (part.strip() for part in name.lower().partition(":"))
+    if base not in _METHODS:
+        raise UnknownMethod(f"There is no method '{base[:40]}'. Choose from: {', '.join(NAMES)}.")
+    if not options:
+        return _plain(base)
+    if base not in WITH_OPTIONS:
+        raise UnknownMethod(f"The method '{base}' takes no options. These do: {', '.join(WITH_OPTIONS)}.")
+    try:
+        changed = _class_of(base).defaults.changed_by(options)  # type: ignore[attr-defined]
+    except ValueError as error:
+        raise UnknownMethod(str(error)) from None
+    return _with_options(base, changed)
+
+
+def _class_of(name: str) -> type:
+    module, class_name = _METHODS[name][0].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), class_name)
+
+
+@cache
+def _plain(name: str) -> Method:
+    return _class_of(name)()
+
+
+@lru_cache(maxsize=32)
+def _with_options(name: str, options: Distortion) -> Method:
+    return _class_of(name)(options)
