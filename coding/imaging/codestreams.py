@@ -1,0 +1,80 @@
+"""The JPEG family inside DICOM. The stream says what it is; the transfer syntax is sometimes wrong."""
+
+import struct
+
+import imagecodecs
+import numpy as np
+
+from coding.imaging.errors import Unreadable
+
+_END = b"\xff\xd9"
+_J2K_START = b"\xff\x4f\xff\x51"
+_LOSSLESS, _JPEG_LS, _SCAN = 0xC3, 0xF7, 0xDA
+_FRAME_MARKERS = {*range(0xC0, 0xD0), _JPEG_LS} - {0xC4, 0xC8, 0xCC}
+_TRUNCATED = "compressed pixel data truncated"
+
+
+def decode(data: bytes, rows: int, columns: int, photometric: str) -> tuple[np.ndarray, bool, int]:
+    """The pixels, whether they are still YBR, and the stream's own bit depth."""
+    if data.startswith(b"\xff\xd8"):
+        return _jpeg(data, (rows, columns), photometric)
+    if data.startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):
+        pixels = imagecodecs.jpegxl_decode(data)
+        _check_size(pixels.shape[:2], (rows, columns))
+        return pixels, False, 8 * pixels.itemsize
+    start = data.find(_J2K_START)
+    if start < 0:
+        raise Unreadable("the compressed pixel data is damaged")
+    right, bottom, left, top = struct.unpack_from(">4I", data, start + 8)
+    _check_size((bottom - top, right - left), (rows, columns))
+    if data.rfind(_END) < max(start, data.rfind(b"\xff\x93")):
+        raise Unreadable(_TRUNCATED)
+    pixels = imagecodecs.jpeg2k_decode(data[start:], numthreads=1)
+    # The decoder undoes JPEG 2000's own colour transform, where the coding style says that there is one.
+    transformed = data[data.index(b"\xff\x52", start + 42) + 8]
+    return pixels, photometric.startswith("YBR_FULL") and not transformed, (data[start + 42] & 0x7F) + 1
+
+
+def _jpeg(data: bytes, shape: tuple[int, int], photometric: str) -> tuple[np.ndarray, bool, int]:
+    segments, scan = _segments(data)
+    process = next(marker for marker in segments if marker in _FRAME_MARKERS)
+    frame = segments[process]
+    precision, rows, columns, samples = struct.unpack_from(">BHHB", frame)
+    _check_size((rows, columns), shape)
+    # libjpeg fills the rest of a cut stream with grey and says nothing.
+    if data.find(_END, scan) < 0:
+        raise Unreadable(_TRUNCATED)
+    is_ybr = photometric.startswith("YBR")
+    if process == _JPEG_LS:
+        pixels = imagecodecs.jpegls_decode(data)
+        return np.moveaxis(pixels, 0, -1) if pixels.shape[:2] != shape else pixels, is_ybr, precision
+    if samples == 1:
+        return imagecodecs.jpeg8_decode(data), False, precision
+    if process == _LOSSLESS:
+        return imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB"), is_ybr, precision
+    # What the stream says of its colours outranks the header.
+    if frame[6::3] == b"RGB":
+        is_ybr = False
+    elif segments.get(0xEE, b"").startswith(b"Adobe"):
+        is_ybr = segments[0xEE][11] == 1
+    elif segments.get(0xE0, b"").startswith(b"JFIF") or len(set(frame[7::3])) > 1:
+        is_ybr = True
+    space = "YCbCr" if is_ybr else "RGB"
+    return imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace="RGB"), False, precision
+
+
+def _segments(data: bytes) -> tuple[dict[int, bytes], int]:
+    """The segments before the first scan, by marker, and where that scan starts."""
+    segments, position = {}, 2
+    while True:
+        position = data.index(b"\xff", position) + 1
+        if (marker := data[position]) == _SCAN:
+            return segments, position
+        if marker != 0xFF:
+            end = position + 1 + int.from_bytes(data[position + 1 : position + 3])
+            segments[marker], position = data[position + 3 : end], end
+
+
+def _check_size(found: tuple[int, ...], declared: tuple[int, int]) -> None:
+    if found != declared:
+        raise Unreadable("the size of the compressed picture does not match Rows and Columns")

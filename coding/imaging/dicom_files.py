@@ -1,0 +1,74 @@
+"""Open a DICOM file: decide whether it is an image, and find its pixels without loading them."""
+
+import struct
+import zlib
+from typing import BinaryIO, cast
+
+import numpy as np
+from pydicom import Dataset, dcmread
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.uid import UID
+
+from coding.imaging import limits
+from coding.imaging.dicom_header import identity_of, safe_header, text
+from coding.imaging.dicom_pixels import PixelData
+from coding.imaging.dicom_rendering import rendering_of
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.rendering import Rendering
+from coding.imaging.source_image import SourceImage
+from coding.imaging.transfer_syntaxes import ALWAYS_LOSSY, DEFLATED, is_image_class
+
+
+def open_dicom(file: BinaryIO) -> SourceImage:
+    _check_inflated_size(file)
+    dataset = dcmread(file, force=True, stop_before_pixels=True)
+    syntax = text(dataset.file_meta, "TransferSyntaxUID")
+    stream = cast(BinaryIO, dataset.buffer) if syntax == DEFLATED else file
+    sop_class = _sop_class(dataset)
+    is_standard = sop_class.type == "SOP Class"
+    if is_standard and not is_image_class(sop_class):
+        raise NotAnImage(f"not an image: DICOM {sop_class.name.removesuffix(' Storage')}")
+    start = stream.read(8)
+    if len(start) < 8:
+        if sop_class.is_private and "SeriesInstanceUID" in dataset and "Rows" not in dataset:
+            raise NotAnImage("not an image: a manufacturer's own DICOM object without pixels")
+        raise Unreadable("file truncated: it ends before the pixel data")
+    order = "<" if dataset.original_encoding[1] else ">"
+    _, element, length = struct.unpack(order + "HHI", start)
+    if start[4:] in (b"OB\0\0", b"OW\0\0", b"OF\0\0", b"OD\0\0", b"UN\0\0") and not _is_implicit(dataset):
+        (length,) = struct.unpack(order + "I", stream.read(4))
+    pixels = PixelData(dataset, stream, syntax, order, length, is_float=element != 0x10, in_words=start[4:6] == b"OW")
+
+    def read_frame(index: int) -> tuple[np.ndarray, Rendering]:
+        frame, bits = pixels.frame(index)
+        return frame, rendering_of(dataset, index, frame, bits)
+
+    header = safe_header(dataset, sop_class)
+    if syntax in ALWAYS_LOSSY:
+        header["LossyImageCompression"] = "01"
+    return SourceImage(pixels.frames, read_frame, identity_of(dataset), header)
+
+
+def _is_implicit(dataset: Dataset) -> bool:
+    """As the elements were really written, which may not be what the file declares."""
+    return bool(getattr(dataset.get_item("BitsAllocated"), "is_implicit_VR", False))
+
+
+def _sop_class(dataset: Dataset) -> UID:
+    """A UID counts only if something follows it: cut short, it could spell another class."""
+    if "SOPInstanceUID" in dataset and "SOPClassUID" in dataset:
+        return UID(text(dataset, "SOPClassUID"))
+    whole = "TransferSyntaxUID" in dataset.file_meta
+    return UID(text(dataset.file_meta, "MediaStorageSOPClassUID") if whole else "")
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if text(meta, "TransferSyntaxUID") == DEFLATED:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (chunk := file.read(2**14)):
+            size += len(inflater.decompress(chunk))
+            if size > limits.MAX_INFLATED_BYTES:
+                raise Unreadable(f"the deflated file expands past the limit of {limits.MAX_INFLATED_BYTES // 2**30} GB")
+    file.seek(0)

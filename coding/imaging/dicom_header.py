@@ -1,0 +1,134 @@
+"""What is kept of a DICOM header: numbers and the standard's own terms, never free text."""
+
+import math
+import re
+from datetime import date
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+from pydicom.uid import UID
+
+from coding.imaging.scan_info import Header, Identity
+
+OLDEST_AGE = 90  # Stands for every age above 89.
+
+_TERMS = {
+    "Modality": """BDUS BI BMD CR CT DG DX ES GM IO IVOCT IVUS MG MR NM OCT OP OPT OT PT PX RF RG RTIMAGE SC SM TG US
+        XA XC DF DS""",
+    "BodyPartExamined": """ABDOMEN ABDOMENPELVIS ACJOINT ADRENAL ANKLE AORTA ARM AXILLA BACK BILIARYTRACT BLADDER BRAIN
+        BREAST BRONCHUS CALCANEUS CALF CAROTID CERVIX CHEST CHESTABDOMEN CHESTABDPELVIS CLAVICLE COCCYX COLON
+        CORONARYARTERY CSPINE CTSPINE DUODENUM EAR ELBOW ESOPHAGUS EXTREMITY EYE FACE FEMUR FIBULA FINGER FOOT FOREARM
+        GALLBLADDER HAND HEAD HEADNECK HEART HIP HUMERUS IAC ILEUM ILIUM JAW JEJUNUM KIDNEY KNEE LARYNX LEG LIVER
+        LOWERLIMB LSPINE LSSPINE LUNG MASTOID MAXILLA MEDIASTINUM MOUTH NECK NECKCHEST NOSE ORBIT OVARY PANCREAS PAROTID
+        PATELLA PELVIS PHARYNX PROSTATE RADIUS RADIUSULNA RECTUM RIB SCAPULA SCJOINT SELLA SHOULDER SIJOINT SKULL
+        SMALLINTESTINE SPINE SPLEEN SSPINE STERNUM STOMACH TESTIS THIGH THORAX THUMB THYROID TIBIA TIBIAFIBULA TLSPINE
+        TMJ TOE TRACHEA TSPINE ULNA UPPERARM UPPERLIMB URETER URETHRA UTERUS WHOLEBODY WRIST ZYGOMA""",
+    "ViewPosition": "AP PA LL RL RLD LLD RLO LLO LAT LATERAL CC MLO ML LM LMO XCCL XCCM FB SIO",
+    "Laterality": "R L",
+    "ImageLaterality": "R L U B",
+    "PatientPosition": "HFP HFS HFDR HFDL FFDR FFDL FFP FFS",
+    "PatientSex": "M F O",
+    "BurnedInAnnotation": "YES NO",
+    "LossyImageCompression": "00 01",
+    "PresentationIntentType": "FOR_PRESENTATION FOR_PROCESSING",
+    "PhotometricInterpretation": "MONOCHROME1 MONOCHROME2 PALETTE_COLOR RGB YBR_FULL YBR_FULL_422 YBR_ICT YBR_RCT",
+}
+# With the largest believable value, so that a date or a record number cannot pass as a measurement.
+_NUMBERS = {"KVP": 1000, "BitsStored": 64, "SliceThickness": 1000, "MagneticFieldStrength": 30}
+_UNITS_A_YEAR = {"D": 365, "W": 52, "M": 12, "Y": 1}
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """An element's values; none if it is absent or malformed, since the picture may still be sound."""
+    try:
+        value = dataset.get(keyword)
+    except Exception:
+        return []
+    if value is None or value == "":
+        return []
+    return list(value) if isinstance(value, MultiValue | list) else [value]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "/".join(map(str, values(dataset, keyword))).replace("\0", "").strip()
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    try:
+        # Some devices write a decimal comma.
+        found = [float(str(value).replace(",", ".")) for value in values(dataset, keyword)]
+    except ValueError:
+        return []
+    return found if all(math.isfinite(value) and abs(value) < 1e100 for value in found) else []
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    return next(iter(numbers(dataset, keyword)), None)
+
+
+def first_item(dataset: Dataset, keyword: str) -> Dataset:
+    items = values(dataset, keyword)
+    return items[0] if items and isinstance(items[0], Dataset) else Dataset()
+
+
+def frame_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
+    """A functional group: the frame's own, else the shared one, else the top level."""
+    own = values(dataset, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
+    for groups in (*own, first_item(dataset, "SharedFunctionalGroupsSequence")):
+        if item := first_item(groups, keyword):
+            return item
+    return dataset
+
+
+def spacing(dataset: Dataset, frame: int) -> list[float]:
+    """Millimetres between rows, then between columns; empty if unknown."""
+    for source in (frame_group(dataset, frame, "PixelMeasuresSequence"), dataset):
+        for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing"):
+            found = numbers(source, keyword)
+            if len(found) == 2 and all(0 < value < 1000 for value in found):
+                return found
+    return []
+
+
+def identity_of(dataset: Dataset) -> Identity:
+    keywords = "PatientID IssuerOfPatientID StudyInstanceUID SeriesInstanceUID SOPInstanceUID SOPClassUID"
+    return Identity(*(text(dataset, keyword) for keyword in keywords.split()))
+
+
+def safe_header(dataset: Dataset, sop_class: UID) -> Header:
+    header: Header = {}
+    for keyword, terms in _TERMS.items():
+        term = text(dataset, keyword).upper()
+        if term.replace(" ", "_") in terms.split():
+            header[keyword] = term
+    for keyword, largest in _NUMBERS.items():
+        if (value := number(dataset, keyword)) and 0 < value <= largest:
+            header[keyword] = int(value) if value.is_integer() else value
+    if sop_class.type == "SOP Class":
+        header["SOPClassUID"] = str(sop_class)
+    if found := spacing(dataset, 0):
+        header["RowSpacing"], header["ColumnSpacing"] = found
+    taken = _date(dataset, "StudyDate") or _date(dataset, "AcquisitionDate") or _date(dataset, "ContentDate")
+    if taken:
+        header["StudyYear"] = taken.year
+    if (age := _age(dataset, taken)) is not None:
+        header["PatientAge"] = min(age, OLDEST_AGE)
+    return header
+
+
+def _date(dataset: Dataset, keyword: str) -> date | None:
+    try:
+        return date.fromisoformat(text(dataset, keyword).replace(".", ""))
+    except ValueError:
+        return None
+
+
+def _age(dataset: Dataset, taken: date | None) -> int | None:
+    """In whole years."""
+    if stated := re.fullmatch(r"([0-9]{1,3}) ?([DWMY]?)", text(dataset, "PatientAge").upper()):
+        return int(stated[1]) // _UNITS_A_YEAR[stated[2] or "Y"]
+    born = _date(dataset, "PatientBirthDate")
+    if born and taken and born <= taken:
+        return taken.year - born.year - ((taken.month, taken.day) < (born.month, born.day))
+    return None

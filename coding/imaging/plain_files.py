@@ -1,0 +1,125 @@
+"""PNG, JPEG, TIFF, PGM and BMP. Only pixels and orientation are read, so no metadata can get out."""
+
+import os
+import struct
+from itertools import islice
+from typing import Any, BinaryIO
+
+import cv2
+import imagecodecs
+import numpy as np
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
+
+from coding.imaging import limits
+from coding.imaging.errors import Unreadable
+from coding.imaging.rendering import Rendering
+from coding.imaging.source_image import SourceImage
+
+_ORIENTATION = 274
+
+
+def open_png(file: BinaryIO) -> SourceImage:
+    image = _checked(PngImagePlugin.PngImageFile(file))
+    file.seek(0)
+    data = file.read()
+    if data.rfind(b"IEND") < 0:
+        raise Unreadable("file truncated")
+    # Pillow would keep only the high byte of 16-bit colour. It decodes the pixels to look for EXIF, so ask rarely.
+    orientation = image.getexif().get(_ORIENTATION) if b"eXIf" in data else None
+    return _single(_upright(_opaque(imagecodecs.png_decode(data)), orientation))
+
+
+def open_jpeg(file: BinaryIO) -> SourceImage:
+    image = _checked(JpegImagePlugin.JpegImageFile(file))
+    pixels = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+    return _single(_upright(pixels, image.getexif().get(_ORIENTATION)))
+
+
+def open_bitmap(file: BinaryIO) -> SourceImage:
+    data = file.read()
+    file.seek(0)
+    if data.startswith(b"BM"):
+        return _single(np.asarray(_checked(BmpImagePlugin.BmpImageFile(file)).convert("RGB")))
+    _checked(PpmImagePlugin.PpmImageFile(file))
+    # Pillow rescales deep values, one at a time.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise Unreadable("file truncated")
+    return _single(pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+
+
+def open_tiff(file: BinaryIO) -> SourceImage:
+    import tifffile
+
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    tiff = tifffile.TiffFile(file)
+    pages: list[Any] = list(islice(tiff.pages, limits.MAX_FRAMES + 1))
+    limits.check_dimensions(1, 1, len(pages) or 1, 1)
+    # tifffile stops quietly at a page that lies past the end of the file.
+    file.seek(tiff.pages.next_page_offset or 0)
+    if not pages or struct.unpack(tiff.tiff.offsetformat, file.read(tiff.tiff.offsetsize))[0]:
+        raise Unreadable("file truncated")
+    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
+    largest = max(pages, key=lambda page: page.size)
+    frames = [page for page in pages if (page.shape, page.dtype) == (largest.shape, largest.dtype)]
+    pixel_bytes = largest.samplesperpixel * largest.dtype.itemsize
+    limits.check_dimensions(largest.imagelength * largest.imagedepth, largest.imagewidth, len(frames), pixel_bytes)
+    for page in frames:
+        blocks = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+        if not blocks or any(not 0 < offset < offset + length <= size for offset, length in blocks):
+            raise Unreadable("file truncated")
+    notes = ("pages of another size than the largest were left out",) if len(frames) < len(pages) else ()
+    return SourceImage(len(frames), lambda index: _tiff_frame(frames[index]), notes=notes)
+
+
+def _tiff_frame(page: Any) -> tuple[np.ndarray, Rendering]:
+    pixels, kind = page.asarray(maxworkers=1), page.photometric.name
+    if page.axes.startswith("S"):
+        pixels = np.moveaxis(pixels, 0, -1)
+    if kind == "PALETTE":
+        pixels = page.colormap.T[pixels.astype(np.intp)]
+    elif kind == "SEPARATED":
+        full = np.iinfo(pixels.dtype).max
+        pixels = ((full - pixels[..., :3]) * (1 - pixels[..., 3:4] / full)).astype(pixels.dtype)
+    elif kind == "YCBCR" and page.compression.name not in ("JPEG", "OJPEG"):
+        pixels = cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
+    elif kind not in ("MINISWHITE", "MINISBLACK", "RGB", "YCBCR"):
+        raise Unreadable("the TIFF colour space is not supported; save it as grey or RGB")
+    if page.extrasamples and page.extrasamples[0] == 0 and kind != "SEPARATED":
+        pixels = pixels[..., :3] if kind == "RGB" else pixels[..., 0]
+    pixels = _upright(_opaque(pixels), page.tags.valueof(_ORIENTATION))
+    return _grey_if_colourless(pixels), Rendering(inverted=kind == "MINISWHITE")
+
+
+def _checked(image: Image.Image) -> Image.Image:
+    limits.check_dimensions(image.height, image.width, 1, 8)
+    return image
+
+
+def _single(pixels: np.ndarray) -> SourceImage:
+    return SourceImage(1, lambda _: (_grey_if_colourless(pixels), Rendering()))
+
+
+def _opaque(pixels: np.ndarray) -> np.ndarray:
+    """Laid over black, so that what transparency hid stays hidden."""
+    if pixels.shape[2:] not in ((2,), (4,)):
+        return pixels
+    colour, alpha = pixels[..., :-1], pixels[..., -1:]
+    if alpha.min() != alpha.max():
+        colour = (colour * (alpha / np.float32(alpha.max()))).astype(pixels.dtype)
+    return colour[..., 0] if colour.shape[2] == 1 else colour
+
+
+def _grey_if_colourless(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[2:] == (3,) and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
+        return pixels[..., 0]
+    return pixels
+
+
+def _upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels

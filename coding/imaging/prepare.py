@@ -1,0 +1,113 @@
+"""Recognise a file by its content, decode it, and write its stored copy."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from coding.imaging import limits, plain_files
+from coding.imaging.dicom_files import open_dicom
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.pictures import all_pictures, default_picture
+from coding.imaging.rendering import Display, Rendering
+from coding.imaging.scan_info import Prepared
+from coding.imaging.source_image import SourceImage
+from coding.imaging.stored import write_scan
+
+_PNG = b"\x89PNG\r\n\x1a\n"
+_JPEG = b"\xff\xd8\xff"
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_NETPBM = re.compile(rb"P[1-6](\s+[#\d]|\s*\Z)")
+_BMP = re.compile(rb"BM.{4}\0{4}", re.DOTALL)
+# Without a preamble, a data set opens with a low element of group 0000, 0002 or 0008.
+_BARE_DICOM = re.compile(rb"[\x02\x08]\0.\0([A-Z]{2}|.\0\0\0)|\0\x08\0.[A-Z]{2}|\0{4}\x04\0{3}", re.DOTALL)
+_PREAMBLE = 128
+
+# These libraries quote header values in their messages.
+for _library in ("pydicom", "tifffile", "PIL", "imagecodecs"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+
+
+def prepare(source: Path, target: Path | None) -> Prepared:
+    """With no target nothing is stored, and the digest, preview and thumbnail are empty."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        with _decoding():
+            limits.check_file_size(source.stat().st_size)
+            image = _open(stack.enter_context(source.open("rb")))
+        middle = image.frames // 2
+        shown = _read(image, middle) if target is None else None
+
+        def frames() -> Iterator[tuple[np.ndarray, Rendering]]:
+            nonlocal shown
+            for index in range(image.frames):
+                frame = _read(image, index)
+                if index == middle:
+                    shown = frame
+                yield frame
+
+        digest = write_scan(target, image.header, frames()) if target else ""
+        assert shown is not None
+        display = Display(*shown)
+        grey, aspect = display.grey(), display.rendering.pixel_aspect
+    picture, preview, thumbnail = all_pictures(grey, aspect) if target else (default_picture(grey, aspect), b"", b"")
+    notes = list(image.notes)
+    if display.window_missed:
+        notes.append("the window in the header is empty or misses the data, so the full range is shown")
+    rows, columns = grey.shape
+    return Prepared(
+        image.identity, digest, image.header, rows, columns, image.frames, picture, preview, thumbnail, notes
+    )
+
+
+def _open(file: BinaryIO) -> SourceImage:
+    start = file.read(_PREAMBLE + 4)
+    file.seek(0)
+    # First, because a DICOM preamble may itself be a TIFF header.
+    if start[_PREAMBLE:] == b"DICM":
+        return open_dicom(file)
+    if start.startswith(_PNG):
+        return plain_files.open_png(file)
+    if start.startswith(_JPEG):
+        return plain_files.open_jpeg(file)
+    if start.startswith(_TIFF):
+        return plain_files.open_tiff(file)
+    if _NETPBM.match(start) or _BMP.match(start):
+        return plain_files.open_bitmap(file)
+    if _BARE_DICOM.match(start):
+        return open_dicom(file)
+    signatures = (_PNG, _JPEG, *_TIFF, b"P5", bytes(_PREAMBLE) + b"DICM")
+    if any(signature.startswith(start) for signature in signatures):
+        raise Unreadable("file truncated")
+    raise NotAnImage("not an image: neither DICOM, PNG, JPEG, TIFF, PGM nor BMP")
+
+
+def _read(image: SourceImage, index: int) -> tuple[np.ndarray, Rendering]:
+    with _decoding():
+        pixels, rendering = image.read_frame(index)
+        if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or pixels.dtype.kind not in "buif":
+            raise Unreadable("the pixels are neither grey nor colour")
+        pixels = np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="))
+        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+            pixels = np.where(finite, pixels, pixels[finite].min() if finite.any() else 0)
+        return pixels, rendering
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """Decoders raise anything at all on damage, and their messages may quote the header."""
+    try:
+        yield
+    except (Unreadable, NotAnImage):
+        raise
+    except MemoryError:
+        raise Unreadable("there is not enough memory to decode the file") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise Unreadable(f"the file cannot be opened: {error.strerror}") from None
+    except Exception:
+        raise Unreadable("the file is truncated or damaged; export it again") from None

@@ -1,0 +1,41 @@
+"""Black out text in the stored pixels themselves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from coding.imaging.rendering import Box, Display, Rendering, box_slices
+from coding.imaging.stored import StoredScan, write_scan
+
+
+def black_out(scan: StoredScan, boxes: Sequence[Box], target: Path) -> None:
+    """Write a copy with every frame overwritten in each (left, top, right, bottom), given as fractions."""
+    checked = tuple((float(left), float(top), float(right), float(bottom)) for left, top, right, bottom in boxes)
+    if not all(left < right and top < bottom for left, top, right, bottom in checked):
+        raise ValueError("a box must have its left before its right and its top above its bottom")
+
+    def blacked_out(index: int) -> tuple[np.ndarray, Rendering]:
+        pixels, rendering = scan.frame(index), scan.rendering(index)
+        black = 0 if pixels.ndim == 3 else _darkest(Display(pixels, rendering))
+        for box in checked:
+            pixels[box_slices(box, pixels.shape)] = black
+        # The boxes are kept too: under some windows no stored value is quite black.
+        return pixels, replace(rendering, blacked_out=rendering.blacked_out + checked)
+
+    write_scan(target, scan.header, map(blacked_out, range(scan.frames)))
+
+
+def _darkest(display: Display) -> float:
+    """The darkest value, from inside the frame's own range if possible so that min-max is not stretched."""
+    stored, padding = display.stored, display.rendering.padding
+    candidates = np.unique(stored)
+    if padding and len(inside := candidates[(candidates < padding[0]) | (candidates > padding[1])]):
+        candidates = inside
+    if display.rendering.inverted:
+        candidates = candidates[::-1]
+    if stored.dtype.kind != "f" and stored.itemsize <= 2:
+        span = np.iinfo(stored.dtype)
+        candidates = np.concatenate([candidates, np.arange(span.min, span.max + 1)])
+    return candidates[np.argmin(np.rint(display.brightness(candidates) * 255))].item()

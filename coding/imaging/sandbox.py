@@ -1,0 +1,140 @@
+"""Decode in a child process, so that a file which hangs or crashes its decoder fails alone."""
+
+import atexit
+import os
+import pickle
+import select
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from coding.imaging import limits
+from coding.imaging.errors import Unreadable
+from coding.imaging.scan_info import Prepared
+
+MAX_CHILDREN = 3
+START_SECONDS = 120
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Frame-sized buffers are reused, rather than fetched from the kernel a page at a time for every file.
+_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
+
+
+class _Decoder:
+    def __init__(self) -> None:
+        watched, held = os.pipe()
+        self.lifeline = os.fdopen(held, "wb")
+        self.started = False
+        # The child needs none of the site's secrets.
+        inherited = {name: os.environ[name] for name in ("PATH", "HOME", "LD_LIBRARY_PATH") if name in os.environ}
+        search_path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "coding.imaging.sandbox_child", str(watched)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[watched],
+                env={**inherited, **_ONE_THREAD, **_KEEP_BUFFERS, "PYTHONPATH": search_path},
+                # Ctrl-C is for the parent. In the child it would look like a crash, and fail a sound file.
+                start_new_session=True,
+            )
+        finally:
+            os.close(watched)
+
+    def ask(self, source: Path, target: Path | None, seconds: float) -> Prepared | Exception:
+        assert self.process.stdin
+        try:
+            if not self.started:
+                self.started = self._answer(START_SECONDS) is None
+        except (TimeoutError, EOFError):
+            raise RuntimeError("the image decoder did not start; check the installation") from None
+        try:
+            self.process.stdin.write(pickle.dumps((source.absolute(), target and target.absolute())))
+            self.process.stdin.flush()
+            answer = self._answer(seconds)
+        except TimeoutError:
+            raise Unreadable(f"decoding took longer than the limit of {seconds:.0f} seconds") from None
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            raise Unreadable("the file crashed its decoder; it is probably damaged") from None
+        assert answer is not None
+        return answer
+
+    def _answer(self, seconds: float) -> Prepared | Exception | None:
+        assert self.process.stdout
+        waiting = select.poll()
+        waiting.register(self.process.stdout, select.POLLIN)
+        if not waiting.poll(seconds * 1000):
+            raise TimeoutError
+        return pickle.load(self.process.stdout)
+
+    def close_pipes(self) -> None:
+        for pipe in (self.lifeline, self.process.stdin, self.process.stdout):
+            with suppress(OSError):
+                assert pipe
+                pipe.close()
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.close_pipes()
+
+
+_idle: list[_Decoder] = []
+_places = threading.BoundedSemaphore(MAX_CHILDREN)
+
+
+def prepare_safely(source: Path, target: Path | None) -> Prepared:
+    """`prepare`, with a time limit and out of reach of a crash. Safe to call from several threads."""
+    try:
+        seconds = limits.decode_seconds(source.stat().st_size)
+    except OSError as error:
+        raise Unreadable(f"the file cannot be opened: {error.strerror}") from None
+    with _places:
+        decoder = _living_decoder()
+        try:
+            answer = decoder.ask(source, target, seconds)
+        except BaseException:
+            decoder.stop()
+            if target and target.is_file():
+                target.unlink()
+            raise
+        _idle.append(decoder)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def warm_up() -> None:
+    """Start a child now, without waiting for it."""
+    if _places.acquire(blocking=False):
+        try:
+            _idle.append(_living_decoder())
+        finally:
+            _places.release()
+
+
+def _living_decoder() -> _Decoder:
+    with suppress(IndexError):
+        while (decoder := _idle.pop()).process.poll() is not None:
+            decoder.stop()
+        return decoder
+    return _Decoder()
+
+
+@atexit.register
+def stop_idle_decoders() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.pop().stop()
+
+
+def _forget_decoders() -> None:
+    """A forked worker must not share its parent's children."""
+    global _places
+    _places = threading.BoundedSemaphore(MAX_CHILDREN)
+    while _idle:
+        _idle.pop().close_pipes()
+
+
+os.register_at_fork(after_in_child=_forget_decoders)

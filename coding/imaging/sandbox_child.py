@@ -1,0 +1,50 @@
+"""The decoding process: answers each (source, target) on its input with a result or an error."""
+
+import fcntl
+import os
+import pickle
+import resource
+import select
+import signal
+import sys
+from pathlib import Path
+
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.prepare import prepare
+from coding.imaging.scan_info import Prepared
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """The kernel sends SIGIO when the parent's end closes, which ends even a decoder stuck in native code."""
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    waiting = select.poll()
+    waiting.register(lifeline, select.POLLIN)
+    if waiting.poll(0):
+        sys.exit()
+
+
+def _answer(source: Path, target: Path | None) -> Prepared | Exception:
+    try:
+        return prepare(source, target)
+    except (Unreadable, NotAnImage, OSError) as error:
+        return error
+
+
+def main() -> None:
+    _die_with_parent(int(sys.argv[1]))
+    # Native decoders print what they find in a header, and a core dump would hold all of it.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    answers = os.fdopen(os.dup(1), "wb")
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    answer = None  # The first says that the process is ready.
+    while True:
+        answers.write(pickle.dumps(answer))
+        answers.flush()
+        answer = _answer(*pickle.load(sys.stdin.buffer))
+
+
+if __name__ == "__main__":
+    main()

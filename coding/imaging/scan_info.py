@@ -1,0 +1,51 @@
+"""What preparing a file tells the rest of the product."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Header = dict[str, str | int | float]
+
+# Matched against the letters and digits of an id, in capitals.
+_PLACEHOLDER = re.compile(
+    r"0*|X+|9{4,}|ANON(YM(OUS|E|I[SZ]ED)?)?(PATIENT)?(ID)?0*|UNK(NOWN)?(PATIENT)?(ID)?|NONE|NULL|NIL|NAN?|NO(PATIENT)?ID"
+    r"|NOT(AVAILABLE|APPLICABLE|KNOWN|SET|SPECIFIED)|UN(DEFINED|IDENTIFIED|SPECIFIED)|DEIDENTIFIED|REMOVED|REDACTED"
+    r"|EMPTY|MISSING|DEFAULT|DUMMY|TEST|(PATIENT)?(ID)?"
+)
+
+
+@dataclass(frozen=True)
+class Identity:
+    patient_id: str = ""
+    issuer: str = ""
+    study_uid: str = ""
+    series_uid: str = ""
+    sop_uid: str = ""
+    sop_class_uid: str = ""
+
+    @property
+    def patient_key(self) -> str | None:
+        """Equal for the files of one patient; None where the id names nobody in particular."""
+        if _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", self.patient_id).upper()):
+            return None
+        # DICOM allows no backslash inside either value.
+        return f"{self.issuer.strip()}\\{self.patient_id.strip()}"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    identity: Identity
+    pixel_digest: str
+    header: Header
+    rows: int
+    columns: int
+    frames: int
+    picture: np.ndarray
+    preview: bytes
+    thumbnail: bytes
+    notes: list[str]

@@ -1,0 +1,130 @@
+"""The stored copy: a signature, one zstd block a frame, a JSON index, and the index's length and checksum."""
+
+import hashlib
+import json
+import os
+import struct
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from coding.imaging.errors import Unreadable
+from coding.imaging.pictures import all_pictures, fit
+from coding.imaging.rendering import Display, Rendering
+from coding.imaging.scan_info import Header
+from coding.imaging.viewer_frame import ViewerFrame, viewer_frame
+
+SIGNATURE = b"IRMASCAN\x01"  # The last byte is the version.
+_TRAILER = struct.Struct("<II")
+_DAMAGED = "the stored copy is damaged; restore it from a backup"
+
+
+class PixelDigest:
+    """SHA-256 over each frame's shape and values, whichever encoding they came in."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, pixels: np.ndarray) -> None:
+        self._hash.update(f"{pixels.shape}{pixels.dtype.str}".encode())
+        self._hash.update(np.ascontiguousarray(pixels).data)
+
+    def hex(self) -> str:
+        return self._hash.hexdigest()
+
+
+def write_scan(target: Path, header: Header, frames: Iterable[tuple[np.ndarray, Rendering]]) -> str:
+    """Write a frame at a time and return the pixel digest. A failure leaves no file."""
+    digest, entries = PixelDigest(), []
+    renderings: dict[Rendering, int] = {}
+    try:
+        with target.open("wb") as file:
+            file.write(SIGNATURE)
+            for pixels, rendering in frames:
+                digest.add(pixels)
+                block = imagecodecs.zstd_encode(np.ascontiguousarray(pixels), level=1)
+                entries.append(
+                    {
+                        "block": (file.tell(), len(block), zlib.crc32(block)),
+                        "shape": pixels.shape,
+                        "type": pixels.dtype.str,
+                        "rendering": renderings.setdefault(rendering, len(renderings)),
+                    }
+                )
+                file.write(block)
+            contents = {"header": header, "frames": entries, "renderings": list(renderings)}
+            index = imagecodecs.zstd_encode(json.dumps(contents, default=vars).encode(), level=1)
+            file.write(index)
+            file.write(_TRAILER.pack(len(index), zlib.crc32(index)))
+    except BaseException:
+        discard(target)
+        raise
+    return digest.hex()
+
+
+def discard(target: Path) -> None:
+    if target.is_file():
+        target.unlink()
+
+
+class StoredScan:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        end = file.seek(0, os.SEEK_END) - _TRAILER.size
+        file.seek(0)
+        if end < len(SIGNATURE) or file.read(len(SIGNATURE)) != SIGNATURE:
+            raise Unreadable(_DAMAGED)
+        file.seek(end)
+        length, checksum = _TRAILER.unpack(file.read(_TRAILER.size))
+        if not 0 < length <= end:
+            raise Unreadable(_DAMAGED)
+        index = json.loads(imagecodecs.zstd_decode(self._block(end - length, length, checksum)))
+        self.header: Header = index["header"]
+        self._entries: list[dict[str, Any]] = index["frames"]
+        self._renderings = [Rendering.from_json(fields) for fields in index["renderings"]]
+        self.frames = len(self._entries)
+        self.default_frame = self.frames // 2
+        self.rows, self.columns = self._entries[self.default_frame]["shape"][:2]
+
+    def _block(self, offset: int, length: int, checksum: int) -> bytes:
+        self._file.seek(offset)
+        block = self._file.read(length)
+        if zlib.crc32(block) != checksum:
+            raise Unreadable(_DAMAGED)
+        return block
+
+    def frame(self, index: int) -> np.ndarray:
+        """Stored values, (rows, columns) or (rows, columns, RGB). Raises IndexError past the last frame."""
+        entry = self._entries[index]
+        pixels = np.empty(entry["shape"], entry["type"])
+        imagecodecs.zstd_decode(self._block(*entry["block"]), out=pixels.data.cast("B"))
+        return pixels
+
+    def rendering(self, index: int) -> Rendering:
+        return self._renderings[self._entries[index]["rendering"]]
+
+    def display(self, frame: int | None = None) -> Display:
+        index = self.default_frame if frame is None else frame
+        return Display(self.frame(index), self.rendering(index))
+
+    def picture(self, frame: int | None = None, long_side: int | None = None) -> np.ndarray:
+        """As shown by default, with square pixels; at full size unless `long_side` is smaller."""
+        display = self.display(frame)
+        return fit(display.grey(), display.rendering.pixel_aspect, long_side)
+
+    def pictures(self) -> tuple[np.ndarray, bytes, bytes]:
+        display = self.display()
+        return all_pictures(display.grey(), display.rendering.pixel_aspect)
+
+    def pixel_digest(self) -> str:
+        digest = PixelDigest()
+        for index in range(self.frames):
+            digest.add(self.frame(index))
+        return digest.hex()
+
+    def viewer_frame(self, index: int) -> ViewerFrame:
+        return viewer_frame(self.display(index))

@@ -1,0 +1,42 @@
+"""Small DICOM files for tests."""
+
+import io
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+
+
+def make_dicom(pixels, **tags) -> bytes:
+    """`pixels` is ([frames,] rows, columns[, RGB]). Tags go by keyword; None leaves one out. UIDs are fresh."""
+    pixels = np.asarray(pixels)
+    colour = pixels.ndim > 2 and pixels.shape[-1] == 3
+    *frames, rows, columns = pixels.shape[:-1] if colour else pixels.shape
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    syntax = uid.UID(tags.pop("TransferSyntaxUID", uid.ExplicitVRLittleEndian))
+    dataset.file_meta.TransferSyntaxUID = syntax
+    element = {"float32": "FloatPixelData", "float64": "DoubleFloatPixelData"}.get(pixels.dtype.name, "PixelData")
+    defaults = {
+        "SOPClassUID": uid.ComputedRadiographyImageStorage,
+        "SOPInstanceUID": uid.generate_uid(),
+        "StudyInstanceUID": uid.generate_uid(),
+        "SeriesInstanceUID": uid.generate_uid(),
+        "Modality": "CR",
+        "Rows": rows,
+        "Columns": columns,
+        "NumberOfFrames": frames[0] if frames else None,
+        "SamplesPerPixel": 3 if colour else 1,
+        "PlanarConfiguration": 0 if colour else None,
+        "PhotometricInterpretation": "RGB" if colour else "MONOCHROME2",
+        "BitsAllocated": 8 * pixels.itemsize,
+        "BitsStored": 8 * pixels.itemsize,
+        "HighBit": (tags.get("BitsStored") or 8 * pixels.itemsize) - 1,
+        "PixelRepresentation": int(pixels.dtype.kind == "i"),
+        element: pixels.astype(pixels.dtype.newbyteorder("<" if syntax.is_little_endian else ">")).tobytes(),
+    }
+    for keyword, value in (defaults | tags).items():
+        if value is not None:
+            setattr(dataset, keyword, value)
+    file = io.BytesIO()
+    dcmwrite(file, dataset, enforce_file_format=True)
+    return file.getvalue()
