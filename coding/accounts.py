@@ -1,0 +1,95 @@
+"""Users, their roles, their API tokens, and the one-time link that makes the first admin."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from coding.errors import Forbidden, Refused
+from coding.models import AuditEvent, Role, Site, Token, User
+
+
+def save_user(
+    actor: User | None, name: str, *, role: str | None = None, password: str | None = None, active: bool | None = None
+) -> User:
+    """Add a user or change one. Without a password, a new user can use API tokens only."""
+    with transaction.atomic():
+        Site.locked()
+        name = User.normalize_username(name.strip())
+        user = User.objects.filter(username=name).first() or User(username=name)
+        was = {"role": user.role, "active": user.is_active}
+        if user.pk is None:
+            user.set_unusable_password()
+        user.role, user.is_active = role or user.role, user.is_active if active is None else active
+        try:
+            user.full_clean()
+            if password is not None:
+                validate_password(password, user)
+                user.set_password(password)
+        except ValidationError as error:
+            raise Refused(" ".join(error.messages)) from None
+        is_new = user.pk is None
+        user.save()
+        if actor and was["role"] == Role.ADMIN and not has_admin():
+            raise Refused("This is the last admin. Make another one first.")
+        if is_new:
+            AuditEvent.log(actor, "user added", user=name, role=user.role)
+        elif was["role"] != user.role:
+            AuditEvent.log(actor, "role changed", user=name, was=was["role"], role=user.role)
+        if was["active"] != user.is_active:
+            AuditEvent.log(actor, "user activated" if user.is_active else "user deactivated", user=name)
+        if password is not None and not is_new:
+            AuditEvent.log(actor, "password changed", user=name)
+    return user
+
+
+def has_admin() -> bool:
+    return User.objects.filter(role=Role.ADMIN, is_active=True).exists()
+
+
+def new_token(actor: User | None, user: User, *, label: str = "", days: int | None = None) -> str:
+    """The token itself, which cannot be shown again."""
+    if days is not None and not 1 <= days <= 36_500:
+        raise Refused("A token can last from 1 to 36,500 days.")
+    secret = f"irma_{secrets.token_urlsafe(32)}"
+    expires = timezone.now() + timedelta(days=days) if days else None
+    token = Token.objects.create(user=user, label=label[:100], digest=_digest(secret), expires=expires)
+    AuditEvent.log(actor, "token issued", user=user.username, token=token.pk)
+    return secret
+
+
+def revoke_token(actor: User | None, token: Token) -> None:
+    if Token.objects.filter(pk=token.pk, revoked=None).update(revoked=timezone.now()):
+        AuditEvent.log(actor, "token revoked", user=token.user.username, token=token.pk)
+
+
+def user_with_token(secret: str) -> User | None:
+    token = Token.objects.select_related("user").filter(digest=_digest(secret)).first()
+    return token.user if token and token.is_valid and token.user.is_active else None
+
+
+def new_setup_key() -> str:
+    key = secrets.token_urlsafe(24)
+    Site.write(setup_digest=_digest(key))
+    return key
+
+
+def is_setup_key(key: str) -> bool:
+    return not has_admin() and secrets.compare_digest(Site.current().setup_digest, _digest(key))
+
+
+def make_first_admin(key: str, name: str, password: str) -> User:
+    with transaction.atomic():
+        Site.locked()
+        if not is_setup_key(key):
+            raise Forbidden("This link has been used or replaced.")
+        Site.write(setup_digest="")
+        return save_user(None, name, role=Role.ADMIN, password=password, active=True)
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The REST API: thin doors onto the services."""

@@ -1,0 +1,65 @@
+"""Who is asking, whether they may, and how often."""
+
+import time
+from typing import TYPE_CHECKING, Any, cast
+
+from django.conf import settings
+from django.core.cache import cache
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from coding.accounts import user_with_token
+from coding.models import Role, User
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+def user_of(request: Any) -> User:
+    """The signed-in user, for a view that the role check has let through."""
+    return cast(User, request.user)
+
+
+class BearerToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, None] | None:
+        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        if user := user_with_token(secret.strip()):
+            return user, None
+        raise AuthenticationFailed("This token is unknown, has expired or has been revoked.")
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasRole(BasePermission):
+    """A view names its least `role`, or one for each method in `roles`. One that names none is for admins."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        role = getattr(view, "roles", {}).get(request.method) or getattr(view, "role", Role.ADMIN)
+        self.message = f"This takes the role of {role}."
+        return isinstance(request.user, User) and request.user.has_role(role)
+
+
+class PerMinute(BaseThrottle):
+    """One counter for each user and minute. DRF's own throttle keeps every request's time, which is slow at this rate."""
+
+    def allow_request(self, request: Request, view: "APIView") -> bool:
+        key = f"requests:{request.user.pk or self.get_ident(request)}:{int(time.time() // 60)}"
+        cache.add(key, 0, timeout=120)
+        return cache.incr(key) <= settings.REQUESTS_PER_MINUTE
+
+    def wait(self) -> float:
+        return 60 - time.time() % 60
+
+
+class AnswerAnyAccept(DefaultContentNegotiation):
+    """Each endpoint has one format, so asking a picture's for `image/*` must not be refused."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type

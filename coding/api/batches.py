@@ -1,0 +1,164 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.parsers import FormParser, MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.jobs import JobSerializer
+from coding.api.paging import NewestFirst
+from coding.api.shapes import Shape, valid
+from coding.errors import Conflict, Refused
+from coding.ingest import batches
+from coding.ingest.report import report_csv, report_rows
+from coding.models import Batch, Source, Status
+from coding.workflow.erasing import start_erasing_batch
+
+
+class BatchSerializer(serializers.ModelSerializer[Batch]):
+    counts = serializers.SerializerMethodField(help_text="Files by status; `coded` is the rows of code files applied.")
+    holdup = serializers.SerializerMethodField(help_text="Why it is not moving, or empty.")
+
+    class Meta:
+        model = Batch
+        fields = ["id", "label", "origin", "created", "closed", "finished", "fixed", "counts", "holdup"]
+
+    def get_counts(self, batch: Batch) -> dict[str, int]:
+        return batches.counts_of(batch)
+
+    def get_holdup(self, batch: Batch) -> str:
+        return "" if batch.finished else batches.holdup_of(batch)
+
+
+class FilesSerializer(Shape):
+    file = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True), required=False, help_text="Images or ZIP archives."
+    )
+    path = serializers.ListField(
+        child=serializers.CharField(max_length=4096), required=False, help_text="Each file's name with its folders."
+    )
+    codes = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True), required=False, help_text="Code files."
+    )
+    more = serializers.BooleanField(default=False, help_text="Keep the batch open for further requests.")
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("path") and len(given["path"]) != len(given.get("file", [])):
+            raise serializers.ValidationError("Give one `path` for each `file`, or none.")
+        return given
+
+
+class NewBatchSerializer(FilesSerializer):
+    label = serializers.CharField(max_length=100, required=False, help_text="Readers see it: keep patients' names out.")  # type: ignore[assignment]
+    fixed = serializers.CharField(
+        max_length=40, required=False, help_text="Characters that hold for all, as in 111*-***-***-***."
+    )
+
+
+class SourceSerializer(serializers.ModelSerializer[Source]):
+    source = serializers.CharField(source="name")  # type: ignore[assignment]
+    image_id = serializers.IntegerField(allow_null=True)
+
+    class Meta:
+        model = Source
+        fields = ["source", "status", "reason", "image_id"]
+
+
+class ReportFilterSerializer(Shape):
+    status = serializers.ChoiceField(Status.values, required=False)
+    text = serializers.CharField(max_length=200, required=False, help_text="Part of a file's name.")
+
+
+def _take_files(batch: Batch, given: dict[str, Any]) -> Response:
+    uploads = given.get("file", [])
+    for upload, name in zip(uploads, given.get("path") or [""] * len(uploads), strict=True):
+        batches.add_upload(batch, upload, name)
+    for upload in given.get("codes", []):
+        batches.add_upload(batch, upload, kind=Source.Kind.CODE_FILE)
+    if not given["more"]:
+        batches.close(batch)
+    batch.refresh_from_db()
+    return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
+
+
+class BatchList(ListAPIView[Batch]):
+    """Batches, newest first."""
+
+    queryset = Batch.objects.all()
+    serializer_class = BatchSerializer
+    pagination_class = NewestFirst
+    parser_classes = [MultiPartParser, FormParser]
+
+    @extend_schema(request={"multipart/form-data": NewBatchSerializer}, responses={202: BatchSerializer})
+    def post(self, request: Request) -> Response:
+        """Upload a batch. Ask for it until `finished` is set. Codes without files go to stored images."""
+        given = valid(NewBatchSerializer, request.data)
+        if not (given.get("file") or given.get("codes") or given["more"]):
+            raise Refused("Send at least one `file`, or `codes`.")
+        batch = batches.open_batch(
+            Batch.Origin.UPLOAD, user_of(request), label=given.get("label", ""), fixed=given.get("fixed", "")
+        )
+        return _take_files(batch, given)
+
+
+class BatchFiles(APIView):
+    parser_classes = [MultiPartParser, FormParser]
+
+    @extend_schema(request={"multipart/form-data": FilesSerializer}, responses={202: BatchSerializer})
+    def post(self, request: Request, id: int) -> Response:
+        """Add to a batch that was kept open. A request without `more` closes it."""
+        batch = get_object_or_404(Batch, pk=id)
+        if batch.closed or batch.origin != Batch.Origin.UPLOAD:
+            raise Conflict("This batch takes no more files. Start a new one.")
+        return _take_files(batch, valid(FilesSerializer, request.data))
+
+
+class BatchDetail(APIView):
+    @extend_schema(responses=BatchSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(BatchSerializer(get_object_or_404(Batch, pk=id)).data)
+
+    @extend_schema(responses={202: JobSerializer})
+    def delete(self, request: Request, id: int) -> Response:
+        """Erase the batch's images and its report for good."""
+        return Response(JobSerializer(start_erasing_batch(user_of(request), get_object_or_404(Batch, pk=id))).data, 202)
+
+
+def _chosen_rows(request: Request, batch_id: int) -> QuerySet[Source]:
+    return report_rows(get_object_or_404(Batch, pk=batch_id), **valid(ReportFilterSerializer, request.query_params))
+
+
+@extend_schema(parameters=[ReportFilterSerializer])
+class BatchReport(ListAPIView[Source]):
+    """What became of each file."""
+
+    serializer_class = SourceSerializer
+
+    def get_queryset(self) -> QuerySet[Source]:
+        return _chosen_rows(self.request, self.kwargs["id"]) if self.kwargs else Source.objects.none()
+
+
+class BatchReportFile(APIView):
+    @extend_schema(parameters=[ReportFilterSerializer], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, id: int) -> StreamingHttpResponse:
+        """The report as CSV."""
+        headers = {"Content-Disposition": f'attachment; filename="batch-{id}.csv"'}
+        return StreamingHttpResponse(report_csv(_chosen_rows(request, id)), "text/csv; charset=utf-8", headers=headers)
+
+
+urlpatterns = [
+    path("batches/", BatchList.as_view(), name="api-batches"),
+    path("batches/<int:id>/", BatchDetail.as_view(), name="api-batch"),
+    path("batches/<int:id>/files/", BatchFiles.as_view(), name="api-batch-files"),
+    path("batches/<int:id>/report/", BatchReport.as_view(), name="api-batch-report"),
+    path("batches/<int:id>/report.csv", BatchReportFile.as_view(), name="api-batch-report-file"),
+]

@@ -1,0 +1,167 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import path
+from django.utils.cache import get_conditional_response
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding import files
+from coding.api.access import user_of
+from coding.api.shapes import Shape, TermsSerializer, WordsSerializer, id_field, valid
+from coding.errors import Forbidden
+from coding.image_filters import ImageFilter
+from coding.models import Flag, How, Image, Role, State, User
+from coding.site_scheme import SiteScheme, site_scheme
+from coding.workflow import erasing, screening
+from coding.workflow.decisions import Choice, code_seen_by, decide
+from retrieval.scheme.regions import REGIONS, region_bits
+
+
+def image_for(request: Any, image_id: int, *related: str) -> Image:
+    """The image, if this user may see it."""
+    images = Image.objects.visible_to(user_of(request))
+    try:
+        return (images.select_related(*related) if related else images).get(pk=image_id)
+    except Image.DoesNotExist:
+        raise NotFound(f"There is no image {image_id}.") from None
+
+
+def image_json(image: Image, user: User, scheme: SiteScheme) -> dict[str, Any]:
+    code = code_seen_by(user, image)
+    described = scheme.describe(code) if code else {}
+    hidden = image.state == State.SECOND_READING and not code
+    return {
+        "id": image.pk,
+        **{key: described.get(key) for key in ("code", "title", "words", "terms")},
+        "state": image.state,
+        "batch": image.batch_id,
+        "created": image.created,
+        "demo": image.demo,
+        "finding": image.finding or None,
+        "regions": [] if hidden else [region for region in REGIONS if image.region_bits & region_bits(region)],
+        "flag": image.flag or None,
+        "rows": image.rows,
+        "columns": image.columns,
+        "frames": image.frames,
+        "header": image.header,
+        "preview": f"/api/v1/images/{image.pk}/preview/",
+        "thumbnail": f"/api/v1/images/{image.pk}/thumbnail/",
+    }
+
+
+class ImageSerializer(Shape):
+    id = serializers.IntegerField()
+    code = serializers.CharField(allow_null=True)
+    title = serializers.CharField(allow_null=True)
+    words = WordsSerializer(allow_null=True)
+    terms = TermsSerializer(allow_null=True)
+    state = serializers.ChoiceField(State.values)
+    batch = serializers.IntegerField()
+    created = serializers.DateTimeField()
+    demo = serializers.BooleanField()
+    finding = serializers.CharField(allow_null=True)
+    regions = serializers.ListField(child=serializers.CharField())
+    flag = serializers.CharField(allow_null=True, help_text=f"Why it may show a name: {', '.join(Flag.values)}.")
+    rows = serializers.IntegerField()
+    columns = serializers.IntegerField()
+    frames = serializers.IntegerField()
+    header = serializers.DictField()
+    preview = serializers.CharField()
+    thumbnail = serializers.CharField()
+
+
+class CodeChoiceSerializer(Shape):
+    code = serializers.CharField(max_length=40)
+    replaces = serializers.CharField(
+        max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
+    )
+    how = serializers.ChoiceField([how for how in How.values if how != How.IMPORT], required=False)
+    adopted_from = id_field(required=False, allow_null=True)
+    suggested = serializers.CharField(max_length=40, required=False, allow_blank=True)
+    note = serializers.CharField(max_length=1000, required=False, allow_blank=True)
+    step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
+
+
+class SavedImageSerializer(ImageSerializer):
+    step = serializers.UUIDField(help_text="What to undo.")
+
+
+@extend_schema(responses=ImageSerializer)
+class ImageList(ListAPIView[Image]):
+    """Images by id. A client sees the references that are not flagged."""
+
+    role = Role.CLIENT
+    serializer_class = ImageSerializer
+    filter_backends = [DjangoFilterBackend]
+    filterset_class = ImageFilter
+
+    def get_queryset(self) -> QuerySet[Image]:
+        if getattr(self, "swagger_fake_view", False):
+            return Image.objects.none()
+        return Image.objects.visible_to(user_of(self.request))
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page, scheme = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or [], site_scheme()
+        return self.get_paginated_response([image_json(image, user_of(request), scheme) for image in page])
+
+
+class ImageDetail(APIView):
+    roles = {"GET": Role.CLIENT, "HEAD": Role.CLIENT}
+
+    @extend_schema(responses=ImageSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(image_json(image_for(request, id), user_of(request), site_scheme()))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Erase the image for good."""
+        erasing.erase_images(user_of(request), Image.objects.filter(pk=image_for(request, id).pk))
+        return Response(status=204)
+
+
+class ImageCode(APIView):
+    role = Role.READER
+
+    @extend_schema(request=CodeChoiceSerializer, responses=SavedImageSerializer)
+    def put(self, request: Request, id: int) -> Response:
+        """Give the image a code. 409 if its code is no longer the one that `replaces` names."""
+        image, given = image_for(request, id), valid(CodeChoiceSerializer, request.data)
+        step = given.pop("step", None)
+        [decision] = decide(user_of(request), [Choice(image.pk, **given)], step)
+        return Response({**image_json(decision.image, user_of(request), site_scheme()), "step": decision.step})
+
+
+class Picture(APIView):
+    role = Role.CLIENT
+    part: files.Part = "preview"
+
+    @extend_schema(responses={(200, "image/jpeg"): OpenApiTypes.BINARY, (200, "image/png"): OpenApiTypes.BINARY})
+    def get(self, request: Request, id: int) -> HttpResponse:
+        """The default picture: the preview has a long side of up to 1280 pixels, the thumbnail 256."""
+        image = image_for(request, id)
+        if not user_of(request).is_reader and not screening.may_leave(image):
+            raise Forbidden("This image may show a name, and waits for a reviewer.")
+        # The browser keeps the picture but asks each time, so an erasure or a blackout shows at once.
+        headers = {"ETag": f'"{image.scan_digest[:24]}"', "Cache-Control": "private, no-cache"}
+        if get_conditional_response(request._request, etag=headers["ETag"]):
+            return HttpResponse(status=304, headers=headers)
+        picture = files.read_picture(image.stem, self.part)
+        return HttpResponse(picture, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg", headers=headers)
+
+
+urlpatterns = [
+    path("images/", ImageList.as_view(), name="api-images"),
+    path("images/<int:id>/", ImageDetail.as_view(), name="api-image"),
+    path("images/<int:id>/code/", ImageCode.as_view(), name="api-image-code"),
+    path("images/<int:id>/preview/", Picture.as_view(part="preview"), name="api-preview"),
+    path("images/<int:id>/thumbnail/", Picture.as_view(part="thumbnail"), name="api-thumbnail"),
+]

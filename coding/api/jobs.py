@@ -1,0 +1,29 @@
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.jobs.queue import jobs_visible_to
+from coding.models import Job, Role
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    class Meta:
+        model = Job
+        fields = ["id", "kind", "state", "done", "total", "error", "result", "created", "ended"]
+
+
+class JobDetail(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=JobSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        """The progress of long work, and its result."""
+        return Response(JobSerializer(get_object_or_404(jobs_visible_to(user_of(request)), pk=id)).data)
+
+
+urlpatterns = [path("jobs/<int:id>/", JobDetail.as_view(), name="api-job")]

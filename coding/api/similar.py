@@ -1,0 +1,125 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding import files
+from coding.api.access import user_of
+from coding.api.images import image_for
+from coding.api.shapes import DescribedCodeSerializer, NamedCodeSerializer, Shape, WordsSerializer, id_field, valid
+from coding.errors import Conflict, Refused
+from coding.image_filters import CODE_PREFIX
+from coding.models import Role, Site
+from coding.search.live_index import LABELS
+from coding.search.methods import method_at
+from coding.search.results import Query, Result, similar_to_file, similar_to_image
+from retrieval.methods import NAMES
+
+MOST_FILES = 100
+
+
+class QuerySerializer(Shape):
+    k = serializers.IntegerField(min_value=1, max_value=100, required=False, help_text="Neighbours; 10 unless given.")
+    method = serializers.CharField(max_length=120, required=False, help_text=f"One of: {', '.join(NAMES)}.")
+    label = serializers.ChoiceField(list(LABELS), required=False, help_text="Search the images that carry this.")  # type: ignore[assignment]
+    within = serializers.RegexField(CODE_PREFIX, required=False, help_text="Search only codes that start like this.")
+    relevant = serializers.ListField(child=id_field(), max_length=50, required=False)
+    irrelevant = serializers.ListField(child=id_field(), max_length=50, required=False)
+
+
+class FileQuerySerializer(QuerySerializer):
+    file = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True), min_length=1, max_length=MOST_FILES
+    )
+
+
+class SuggestionSerializer(DescribedCodeSerializer):
+    confidence = serializers.FloatField()
+    mirrored = serializers.BooleanField(help_text="It rests mostly on references of the other side.")
+
+
+class NeighbourSerializer(Shape):
+    id = serializers.IntegerField()
+    code = serializers.CharField(allow_null=True)
+    title = serializers.CharField(allow_blank=True)
+    words = WordsSerializer(allow_null=True)
+    finding = serializers.CharField(allow_null=True)
+    distance = serializers.FloatField()
+    thumbnail = serializers.CharField()
+
+
+class HeaderHintSerializer(Shape):
+    code = serializers.CharField(help_text="What the DICOM header says, with * for what it does not.")
+    conflicts = serializers.ListField(child=serializers.CharField(), help_text="Axes on which the pixels disagree.")
+
+
+class ResultSerializer(Shape):
+    suggestions = SuggestionSerializer(many=True)
+    neighbours = NeighbourSerializer(many=True)
+    unfamiliar = serializers.BooleanField()
+    axis_confidence = serializers.DictField(child=serializers.FloatField())
+    sure_part = NamedCodeSerializer(help_text="The characters that the method is sure of, with * for the rest.")
+    header = HeaderHintSerializer()
+    blind = serializers.BooleanField(help_text="Empty because this is a blind second reading.")
+
+
+class ResultsSerializer(Shape):
+    results = serializers.ListField(
+        child=serializers.DictField(), help_text="Each has `file`, and a result or `error`."
+    )
+
+
+class SimilarToFile(APIView):
+    role = Role.CLIENT
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        request=FileQuerySerializer,
+        responses=PolymorphicProxySerializer(
+            "OneOrSeveralResults", [ResultSerializer, ResultsSerializer], None, many=False
+        ),
+    )
+    def post(self, request: Request) -> Response:
+        """Similar cases for one file, or for several as `results`. Nothing is stored."""
+        options = _given(QuerySerializer, request.query_params) | _given(FileQuerySerializer, request.data)
+        uploads = options.pop("file")
+        query = Query(**options, user=user_of(request))
+        method_at(Site.current(), query.method)
+        results: list[Result] = []
+        for upload in uploads:
+            try:
+                with files.as_path(upload) as file:
+                    result = similar_to_file(file, query)
+            except Conflict:
+                raise
+            except Refused as error:
+                if len(uploads) == 1:
+                    raise Refused(f"{upload.name}: {error}") from None
+                result = {"error": str(error)}
+            results.append(result if len(uploads) == 1 else {"file": upload.name, **result})
+        return Response(results[0] if len(uploads) == 1 else {"results": results})
+
+
+class SimilarToImage(APIView):
+    role = Role.CLIENT
+
+    @extend_schema(parameters=[QuerySerializer], responses=ResultSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        """Similar cases for a stored image, without the image itself."""
+        query = Query(**_given(QuerySerializer, request.query_params), user=user_of(request))
+        return Response(similar_to_image(image_for(request, id, "batch"), query))
+
+
+def _given(shape: type[Shape], data: Any) -> dict[str, Any]:
+    return dict(valid(shape, data)) if data or shape is FileQuerySerializer else {}
+
+
+urlpatterns = [
+    path("similar/", SimilarToFile.as_view(), name="api-similar"),
+    path("images/<int:id>/similar/", SimilarToImage.as_view(), name="api-image-similar"),
+]

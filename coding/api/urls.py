@@ -1,0 +1,15 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView
+from rest_framework.permissions import AllowAny
+from rest_framework.renderers import JSONRenderer
+
+AREAS = ["similar", "images", "batches", "jobs", "scheme", "station", "review", "exports", "pacs"]
+
+urlpatterns = [
+    *(path("", include(f"coding.api.{area}")) for area in AREAS),
+    path(
+        "schema/",
+        SpectacularAPIView.as_view(permission_classes=[AllowAny], renderer_classes=[JSONRenderer]),
+        name="api-schema",
+    ),
+]

@@ -1,0 +1,162 @@
+"""Open a batch, list what belongs to it, and say how far it has come."""
+
+import hashlib
+import itertools
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+from django.db.models import Count
+
+from coding import files
+from coding.errors import Conflict
+from coding.ingest import archives
+from coding.ingest.finishing import finish_if_done
+from coding.ingest.name_matching import name_key
+from coding.jobs.queue import enqueue
+from coding.models import AuditEvent, Batch, Image, Site, Source, Status, User
+from coding.pseudonyms import keyed_digest
+from coding.scratch import HOST
+from coding.site_scheme import site_scheme
+from retrieval.scheme import UNKNOWN
+
+SOURCES_PER_JOB = 8
+LISTED_AT_ONCE = 256
+
+
+def open_batch(origin: str, admin: User | None, *, label: str = "", fixed: str = "", fingerprint: str = "") -> Batch:
+    fixed = site_scheme().parse(fixed or UNKNOWN, pattern=True)
+    with transaction.atomic():
+        host = HOST if origin == Batch.Origin.COMMAND else ""
+        batch = Batch.objects.create(
+            origin=origin, created_by=admin, label=label[:100], fixed=fixed, fingerprint=fingerprint, host=host
+        )
+        AuditEvent.log(admin, "import", batch=batch.pk, origin=origin)
+    return batch
+
+
+def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str = "", fixed: str = "") -> Batch:
+    """The batch that the same command left unfinished, or a new one."""
+    command = b"\0".join(
+        [
+            HOST.encode(),
+            *(os.fsencode(p.absolute()) for p in paths),
+            b"",
+            os.fsencode(codes.absolute() if codes else ""),
+        ]
+    )
+    fingerprint = keyed_digest(Site.current(), "command", command)
+    with transaction.atomic():
+        unfinished = Batch.objects.select_for_update().filter(fingerprint=fingerprint, finished=None).last()
+        if unfinished:
+            unfinished.closed = False
+            unfinished.save(update_fields=["closed"])
+            return unfinished
+    return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
+
+
+def fix_characters(batch: Batch, pattern: str) -> None:
+    batch.fixed = site_scheme().parse(pattern or UNKNOWN, pattern=True)
+    with transaction.atomic():
+        batch.save(update_fields=["fixed"])
+        Image.objects.filter(batch=batch).update(prediction_round=0)
+
+
+def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) -> None:
+    code_file = codes.resolve() if codes else None
+    found = (
+        path
+        for root in paths
+        for path in archives.walk(root)
+        if not (codes and path.name == codes.name and path.resolve() == code_file)
+    )
+    add_sources(batch, (s for path in found for s in _sources_in(path, str(path), path=_quoted(path))))
+    if codes:
+        add_sources(batch, [new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))])
+
+
+def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = Source.Kind.FILE) -> None:
+    """Keep an upload under a random name until workers have dealt with it."""
+    name, upload = name or file.name or "upload", f"incoming/{secrets.token_hex(16)}"
+    try:
+        with files.as_path(file) as path:
+            is_file = kind == Source.Kind.FILE
+            sources = (
+                list(_sources_in(path, name, upload=upload))
+                if is_file
+                else [new_source(name, kind=kind, upload=upload)]
+            )
+            if any(source.status == Status.WAITING for source in sources):
+                files.move_in(upload, path)
+        with transaction.atomic():  # An archive's members appear together, so none can find the upload deleted.
+            add_sources(batch, sources)
+    except BaseException:
+        default_storage.delete(upload)
+        raise
+
+
+def new_source(name: str, **fields: Any) -> Source:
+    name = archives.printable(name)
+    where = [name, *(fields.get(key) for key in ("kind", "path", "upload", "locator"))]
+    place = hashlib.sha256(repr(where).encode()).hexdigest()[:32]
+    return Source(name=name, name_key=name_key(name), place=place, **fields)
+
+
+def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
+    """Store the sources that the batch does not have yet, each chunk together with its jobs."""
+    remaining = iter(sources)
+    while chunk := {source.place: source for source in itertools.islice(remaining, LISTED_AT_ONCE)}:
+        with transaction.atomic():
+            if Batch.objects.select_for_update().get(pk=batch.pk).finished:
+                raise Conflict("This batch is finished. Start a new one.")
+            known = set(batch.sources.filter(place__in=chunk).values_list("place", flat=True))
+            new = [source for place, source in chunk.items() if place not in known]
+            for source in new:
+                source.batch = batch
+            Source.objects.bulk_create(new)
+            ids = [s.pk for s in new if s.kind == Source.Kind.FILE and s.status == Status.WAITING]
+            for start in range(0, len(ids), SOURCES_PER_JOB):
+                enqueue("ingest", {"sources": ids[start : start + SOURCES_PER_JOB]}, batch=batch, host=batch.host)
+
+
+def close(batch: Batch) -> None:
+    Batch.objects.filter(pk=batch.pk).update(closed=True)
+    finish_if_done(batch.pk)
+
+
+def counts_of(batch: Batch) -> dict[str, int]:
+    counted = batch.counts if batch.finished else dict(batch.sources.values_list("status").annotate(Count("id")))
+    return dict.fromkeys(Status.values, 0) | counted
+
+
+def holdup_of(batch: Batch) -> str:
+    """Why the batch is not moving, if a job of it has met a fault."""
+    return batch.jobs.exclude(error="").filter(ended=None).values_list("error", flat=True).first() or ""
+
+
+def _quoted(path: Path) -> str:
+    return quote(os.fsencode(path.absolute()))
+
+
+def _sources_in(file: Path, name: str, **where: str) -> Iterator[Source]:
+    try:
+        if not (file.is_file() and archives.is_archive(file)):
+            yield new_source(name, **where)
+            return
+        empty = True
+        for member in archives.members(file):
+            empty = False
+            refusal = {"status": Status.FAILED, "reason": member.problem} if member.problem else {}
+            yield new_source(f"{name}/{member.name}", locator=member.locator, **where, **refusal)
+        if empty:
+            yield new_source(name, status=Status.SKIPPED, reason="empty archive")
+    except archives.BadArchive as error:
+        yield new_source(name, status=Status.FAILED, reason=str(error))
+    except PermissionError:
+        yield new_source(name, status=Status.FAILED, reason="no permission to read it")

@@ -1,0 +1,54 @@
+"""Once a batch's files are in: apply its code files, count it, and let go of its uploads."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Count
+from django.utils import timezone
+
+from coding.ingest.source_bytes import release_uploads
+from coding.jobs.queue import enqueue
+from coding.models import Batch, Job, JobState, Source, Status
+
+ABANDONED_AFTER = timedelta(hours=24)
+
+
+def schedule() -> None:
+    """Catch what a crash or a closed browser left unfinished."""
+    long_ago = timezone.now() - ABANDONED_AFTER
+    Batch.objects.filter(origin=Batch.Origin.UPLOAD, closed=False, created__lt=long_ago).update(closed=True)
+    for job in Job.objects.filter(kind="ingest", state=JobState.FAILED):
+        with transaction.atomic():
+            sources = Source.objects.filter(pk__in=job.arguments["sources"], status=Status.WAITING)
+            sources.update(status=Status.FAILED, reason=job.error)
+            job.delete()
+    for batch_id in Batch.objects.filter(closed=True, finished=None).values_list("pk", flat=True):
+        finish_if_done(batch_id)
+
+
+def finish_if_done(batch_id: int) -> None:
+    if _is_ready(batch_id):
+        batch = Batch.objects.get(pk=batch_id)
+        enqueue("finish_batch", key=f"finish:{batch_id}", batch=batch, host=batch.host)
+
+
+def _is_ready(batch_id: int) -> bool:
+    waiting = Source.objects.filter(batch=batch_id, status=Status.WAITING, kind=Source.Kind.FILE)
+    return Batch.objects.filter(pk=batch_id, closed=True, finished=None).exists() and not waiting.exists()
+
+
+def finish_batch(job: Job) -> None:
+    from coding.ingest.applying_codes import apply_code_file
+
+    batch = job.batch
+    if batch is None or not _is_ready(batch.pk):
+        return
+    for code_file in batch.sources.filter(kind=Source.Kind.CODE_FILE, status=Status.WAITING).order_by("id"):
+        apply_code_file(job, code_file)
+    release_uploads(set(batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()))
+    with transaction.atomic():
+        Batch.objects.select_for_update().get(pk=batch.pk)
+        if not batch.sources.filter(status=Status.WAITING).exists():
+            counts = dict(batch.sources.values_list("status").annotate(Count("id")))
+            counts["coded"] = Batch.objects.get(pk=batch.pk).counts.get("coded", 0)
+            Batch.objects.filter(pk=batch.pk, closed=True).update(finished=timezone.now(), counts=counts)

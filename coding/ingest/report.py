@@ -1,0 +1,28 @@
+"""A batch's report: one line for every file, and for every refused row of a code file."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet
+
+from coding.models import Batch, Source
+from coding.spreadsheets import as_text
+
+
+def report_rows(batch: Batch, status: str = "", text: str = "") -> QuerySet[Source]:
+    rows = batch.sources.order_by("id")
+    rows = rows.filter(status=status) if status else rows
+    return rows.filter(name__icontains=text) if text else rows
+
+
+def report_csv(sources: QuerySet[Source]) -> Iterator[str]:
+    yield _line(["source", "status", "reason", "image_id"])
+    for name, status, reason, image_id in sources.values_list("name", "status", "reason", "image").iterator():
+        yield _line([as_text(name), status, as_text(reason), image_id])
+
+
+def _line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()

@@ -1,0 +1,61 @@
+"""Where a waiting source's bytes are."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+from django.core.files.storage import default_storage
+
+from coding import files
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.ingest import archives
+from coding.models import Source, Status
+from coding.scratch import scratch_file
+
+
+class SourceFiles(ExitStack):
+    """Brings sources to disk. An archive in remote storage is fetched once for all the members asked for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._fetched: dict[str, Path] = {}
+
+    @contextmanager
+    def path_of(self, source: Source) -> Iterator[Path]:
+        container = self._container(source)
+        if not source.locator:
+            yield container
+            return
+        with scratch_file() as member:
+            try:
+                archives.extract(container, source.locator, member)
+            except archives.BadArchive as error:
+                raise Unreadable(str(error)) from None
+            yield member
+
+    def _container(self, source: Source) -> Path:
+        try:
+            if source.upload:
+                if source.upload not in self._fetched:
+                    self._fetched[source.upload] = self.enter_context(files.stored_as_path(source.upload))
+                path = self._fetched[source.upload]
+            else:
+                path = Path(os.fsdecode(unquote_to_bytes(source.path)))
+            if path.exists() and not path.is_file() and not path.is_dir():
+                raise NotAnImage("not a regular file")
+            path.open("rb").close()
+        except FileNotFoundError:
+            raise Unreadable("the file is gone") from None
+        except (PermissionError, IsADirectoryError):
+            raise Unreadable("no permission to read it") from None
+        return path
+
+
+def release_uploads(uploads: set[str]) -> None:
+    """Delete those that no source still waits for."""
+    for upload in uploads - {""}:
+        if not Source.objects.filter(upload=upload, status=Status.WAITING).exists():
+            archives.forget()
+            default_storage.delete(upload)

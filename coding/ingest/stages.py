@@ -1,0 +1,151 @@
+"""The way of one file: checksum, read and de-identify, describe, store the files, record the rows."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coding import files
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.sandbox import prepare_safely
+from coding.imaging.scan_info import Prepared
+from coding.ingest.finishing import finish_if_done
+from coding.ingest.source_bytes import SourceFiles, release_uploads
+from coding.jobs.queue import enqueue
+from coding.models import Batch, Flag, Image, Job, Site, Source, State, Status
+from coding.pseudonyms import keyed_digest, pseudonym
+from coding.scratch import scratch_file
+from coding.search.vectors import default_features, store_vectors
+from coding.workflow.ledger import add_to_tallies, changing_references
+
+_UIDS = ("study_uid", "series_uid", "sop_uid", "sop_class_uid")
+LARGEST_CHECKSUMMED = 16 << 30
+
+
+@dataclass
+class Arrival:
+    """A source that has been read, and whose files are in storage, but which the database does not know yet."""
+
+    source: Source
+    image: Image | None = None
+    vectors: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def ingest_sources(job: Job) -> None:
+    site = Site.current()
+    sources = list(Source.objects.filter(pk__in=job.arguments["sources"]).select_related("batch").order_by("id"))
+    arrivals = []
+    with SourceFiles() as waiting:
+        for source in (source for source in sources if source.status == Status.WAITING):
+            try:
+                with waiting.path_of(source) as path:
+                    arrivals.append(_read(site, source, path, describe=True))
+            except (Unreadable, NotAnImage) as error:
+                arrivals.append(_refused(source, error))
+    _record(arrivals)
+    release_uploads({source.upload for source in sources})
+    if job.batch_id:
+        finish_if_done(job.batch_id)
+
+
+def ingest_now(source: Source, path: Path, *, describe: bool = False) -> Source:
+    """For a caller that holds the file and waits for the outcome. `source` has its batch, and need not be saved.
+
+    On return the de-identified copy is safely stored, or the source says why not. Describing is left to a job.
+    """
+    try:
+        arrival = _read(Site.current(), source, path, describe)
+    except (Unreadable, NotAnImage) as error:
+        arrival = _refused(source, error)
+    _record([arrival])
+    return source
+
+
+def _refused(source: Source, error: Exception) -> Arrival:
+    source.status = Status.SKIPPED if isinstance(error, NotAnImage) else Status.FAILED
+    return Arrival(source, notes=[str(error)])
+
+
+def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
+    if path.stat().st_size > LARGEST_CHECKSUMMED:
+        raise Unreadable(f"file larger than {LARGEST_CHECKSUMMED >> 30} GiB")
+    file_digest = files.digest_of(path)
+    if Image.objects.filter(file_digest=file_digest).exists():
+        return Arrival(source, Image(file_digest=file_digest))
+    with scratch_file() as copy:
+        prepared = prepare_safely(path, copy)
+        for uid in _UIDS:
+            setattr(source, uid, getattr(prepared.identity, uid).replace("\0", "")[:128])
+        image = _new_image(site, source, prepared, file_digest, files.digest_of(copy))
+        vectors = default_features(site, prepared.picture) if describe else {}
+        files.save_image(image.stem, copy, prepared.preview, prepared.thumbnail)
+    return Arrival(source, image, vectors, list(prepared.notes))
+
+
+def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str, scan_digest: str) -> Image:
+    identity, demo = prepared.identity, source.batch.origin == Batch.Origin.DEMO
+    return Image(
+        batch=source.batch,
+        demo=demo,
+        # The same for a source each time, so a second try overwrites what a killed first one left.
+        stem=keyed_digest(site, "stem", f"{source.batch_id}/{source.place}")[:32],
+        rows=prepared.rows,
+        columns=prepared.columns,
+        frames=prepared.frames,
+        header=prepared.header,
+        modality=str(prepared.header.get("Modality", ""))[:16],
+        file_digest=file_digest,
+        pixel_digest=prepared.pixel_digest,
+        scan_digest=scan_digest,
+        patient=pseudonym(site, "patient", identity.patient_key),
+        study=pseudonym(site, "study", identity.study_uid),
+        series=pseudonym(site, "series", identity.series_uid and f"{identity.patient_key}/{identity.series_uid}"),
+        instance=pseudonym(site, "instance", identity.sop_uid),
+        flag=Flag.HEADER if prepared.header.get("BurnedInAnnotation") == "YES" else "",
+        screened=demo,
+    )
+
+
+def _record(arrivals: list[Arrival]) -> None:
+    """One transaction for all, in which duplicates are told for certain."""
+    with changing_references():
+        saved = [arrival.source.pk for arrival in arrivals if arrival.source.pk]
+        waiting = set(Source.objects.filter(pk__in=saved, status=Status.WAITING).values_list("pk", flat=True))
+        ours = [arrival for arrival in arrivals if arrival.source.pk is None or arrival.source.pk in waiting]
+        for arrival in ours:
+            if arrival.image:
+                _place(arrival, arrival.image)
+            arrival.source.reason = "; ".join(arrival.notes)
+            arrival.source.save()
+        new = [(arrival.image, arrival.vectors) for arrival in ours if arrival.image and arrival.image.pk]
+        store_vectors({image.pk: vectors for image, vectors in new})
+        for demo in (False, True):
+            add_to_tallies({(demo, State.UNCODED, ""): sum(image.demo == demo for image, _ in new)})
+        if undescribed := [image.pk for image, vectors in new if not vectors]:
+            enqueue("describe", {"images": undescribed}, batch=new[0][0].batch)
+    for image in (arrival.image for arrival in arrivals if arrival.image and not arrival.image.pk):
+        # A worker whose lease ran out may have done the same source, and then these files are its image's.
+        if image.stem and not Image.objects.filter(file_digest=image.file_digest, stem=image.stem).exists():
+            files.delete_image(image.stem)
+
+
+def _place(arrival: Arrival, image: Image) -> None:
+    source = arrival.source
+    if twin := Image.objects.filter(file_digest=image.file_digest).only("id").first():
+        source.status, source.image, arrival.notes = Status.DUPLICATE, twin, ["the same bytes as a stored image"]
+        return
+    if not image.stem:
+        source.status, arrival.notes = Status.FAILED, ["its twin was erased during the import; import it again"]
+        return
+    same_uid = Image.objects.filter(instance=image.instance).only("id") if image.instance else Image.objects.none()
+    same_pixels = Image.objects.filter(pixel_digest=image.pixel_digest).only("id", "patient").first()
+    if same_pixels and (twin := same_uid.filter(pixel_digest=image.pixel_digest).first()):
+        source.status, source.image = Status.DUPLICATE, twin
+        arrival.notes = ["the same SOP Instance UID and pixels as a stored image"]
+        return
+    if namesake := same_uid.first():
+        arrival.notes.append(f"the same SOP Instance UID as image {namesake.pk}, but other pixels")
+    if same_pixels:
+        others = image.patient and same_pixels.patient and image.patient != same_pixels.patient
+        arrival.notes.append(f"the same pixels as image {same_pixels.pk}{', of another patient' if others else ''}")
+    image.save()
+    source.status, source.image = Status.IMPORTED, image

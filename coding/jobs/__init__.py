@@ -1,0 +1,1 @@
+"""Work as rows in the database, and the workers that take them."""

@@ -1,0 +1,84 @@
+"""A worker: threads that run jobs, and a heartbeat that renews their leases and finds housekeeping.
+
+Threads suffice, since decoding runs in child processes and the model releases the interpreter's lock.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from coding.job_kinds import CHORES
+from coding.jobs.queue import LEASE, due_jobs, take_back_lost_jobs, wake_a_worker
+from coding.jobs.running import in_hand, run_next
+from coding.models import Job, JobState, Worker
+from coding.scratch import HOST, process_name, sweep_scratch
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 2
+POLL_SECONDS = 0.1
+
+
+def keep_leases() -> None:
+    if held := list(in_hand):
+        Job.objects.filter(pk__in=held, state=JobState.RUNNING, worker=process_name()).update(
+            lease=timezone.now() + LEASE
+        )
+    take_back_lost_jobs()
+    sweep_scratch()
+
+
+def heartbeat(threads: int) -> None:
+    keep_leases()
+    Worker.objects.update_or_create(
+        name=process_name(), defaults={"host": HOST, "threads": threads, "seen": timezone.now()}
+    )
+    schedule_chores()
+    for _ in due_jobs()[: max(0, threads - len(in_hand))]:
+        wake_a_worker()
+
+
+def schedule_chores() -> None:
+    for chore in CHORES:
+        import_string(chore)()
+
+
+@contextmanager
+def repeating(step: Callable[[], object], pause: float, threads: int = 1) -> Iterator[None]:
+    """Call `step` over and over in the background, pausing whenever it has nothing to do."""
+    stop = threading.Event()
+
+    def loop() -> None:
+        while not stop.is_set():
+            try:
+                busy = step()
+            except Exception:  # The database is away, or the disk full: a worker outlives that.
+                log.exception("Worker step failed")
+                connection.close()
+                stop.wait(1)
+            else:
+                stop.wait(0 if busy else pause)
+        connection.close()
+
+    started = [threading.Thread(target=loop, daemon=True) for _ in range(threads)]
+    for thread in started:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in started:
+            thread.join(1)  # A job still in hand is taken back once we are gone.
+
+
+@contextmanager
+def working_on(jobs: Callable[[], QuerySet[Job]], threads: int) -> Iterator[None]:
+    """Lend this process to some jobs for a while, as a command does for its own."""
+    with repeating(keep_leases, HEARTBEAT_SECONDS), repeating(lambda: run_next(jobs()), POLL_SECONDS, threads):
+        yield

@@ -1,0 +1,83 @@
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from coding.imaging.sandbox import warm_up
+from coding.ingest import batches
+from coding.ingest.finishing import schedule as finish_stragglers
+from coding.ingest.report import report_csv, report_rows
+from coding.jobs.queue import due_jobs, live_workers
+from coding.jobs.worker import working_on
+from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, threads_here
+from coding.models import Batch, JobState, Status
+from coding.scratch import HOST
+
+PROBLEMS_SHOWN = 20
+
+
+class Command(IrmaCommand):
+    help = "Import images, folders and ZIP archives. After an interruption, the same command finishes the job."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
+        parser.add_argument("--codes", type=Path, metavar="FILE", help="a code file; with no PATH, for stored images")
+        parser.add_argument("--report", type=Path, metavar="FILE", help="write what became of every file, as CSV")
+        parser.add_argument("--label", default="", help="a name for the batch, which readers see")
+        parser.add_argument(
+            "--fixed", default="", metavar="PATTERN", help="characters that hold for all: 111*-***-***-***"
+        )
+        parser.add_argument("--json", action="store_true", help="print the counts as JSON")
+
+    def handle(self, *, paths: list[Path], codes: Path | None, report: Path | None, **options: Any) -> None:
+        if not paths and not codes:
+            raise CommandError("Name something to import: files, folders or ZIP archives, or --codes FILE.")
+        for path in [*paths, *filter(None, [codes, report and report.absolute().parent])]:
+            if not path.exists():
+                raise CommandError(f"{path}: there is no such file or folder.")
+        if paths:
+            warm_up()
+            self.fetch_model()
+        batch = batches.batch_for_command(paths, codes, label=options["label"], fixed=options["fixed"])
+        busy_cores = sum(worker.threads for worker in live_workers() if worker.host == HOST)
+        with working_on(lambda: due_jobs().filter(batch=batch), max(1, threads_here() - busy_cores)):
+            batches.add_paths(batch, paths, codes)
+            batches.close(batch)
+            self._wait_for(batch)
+        if report:
+            with report.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(report_csv(report_rows(batch)))
+        self._sum_up(batch, options["json"])
+
+    def _wait_for(self, batch: Batch) -> None:
+        with self.progress("Importing") as report:
+            counted = 0.0
+            while not batch.finished:
+                time.sleep(0.05)
+                batch.refresh_from_db()
+                if time.monotonic() - counted < 1:
+                    continue
+                counted, counts = time.monotonic(), batches.counts_of(batch)
+                total = sum(counts[status] for status in Status.values)
+                report(total - counts[Status.WAITING], total)
+                finish_stragglers()
+                stuck = batch.jobs.exclude(error="").filter(state=JobState.WAITING, attempts__gt=TRIES_BEFORE_GIVING_UP)
+                if job := stuck.first():
+                    raise CommandError(f"{job.error} Once that is mended, the same command finishes the job.")
+
+    def _sum_up(self, batch: Batch, as_json: bool) -> None:
+        counts = batches.counts_of(batch)
+        for status in (Status.FAILED, Status.SKIPPED):
+            for source in report_rows(batch, status)[:PROBLEMS_SHOWN]:
+                self.say(f"{status}: {source.name}: {source.reason}")
+            if counts[status] > PROBLEMS_SHOWN:
+                self.say(f"... and {counts[status] - PROBLEMS_SHOWN:,} more {status}; --report FILE lists all.")
+        del counts[Status.WAITING]
+        if as_json:
+            self.print_json({"batch": batch.pk, **counts})
+        else:
+            self.stdout.write(f"Batch {batch.pk}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+        if counts[Status.FAILED]:
+            raise SystemExit(1)

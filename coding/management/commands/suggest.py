@@ -1,0 +1,68 @@
+from argparse import ArgumentParser
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from coding.errors import Refused
+from coding.imaging.sandbox import warm_up
+from coding.ingest.archives import printable, walk
+from coding.management.base import IrmaCommand, threads_here
+from coding.search.preparing import prepare_method
+from coding.search.results import Query, Result, similar_to_file
+from retrieval.methods import DEFAULT
+
+
+class Command(IrmaCommand):
+    help = "Suggest codes for files and folders. Nothing is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+        parser.add_argument("--method", default=DEFAULT)
+        parser.add_argument("--json", action="store_true", help="one result a line")
+
+    def handle(self, *, paths: list[Path], method: str, **options: Any) -> None:
+        warm_up()
+        with self.progress("Preparing the method") as report:
+            prepare_method(method, report)
+        failed = False
+        for result in _results(paths, Query(method)):
+            failed = failed or "error" in result
+            if options["json"]:
+                self.print_json(result)
+            else:
+                self.stdout.write(f"{result['file']}: {_in_words(result)}")
+        if failed:
+            raise SystemExit(1)
+
+
+def _results(paths: list[Path], query: Query) -> Iterator[Result]:
+    def answer(path: Path) -> Result:
+        try:
+            result = (
+                similar_to_file(path, query)
+                if path.is_file()
+                else {"error": "there is no such file, or it cannot be read"}
+            )
+        except Refused as error:
+            result = {"error": str(error)}
+        return {"file": printable(str(path)), **result}
+
+    with ThreadPoolExecutor(threads_here()) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for path in (path for root in paths for path in (walk(root) if root.is_dir() else [root])):
+            ahead.append(pool.submit(answer, path))
+            if len(ahead) > 2 * threads_here():
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def _in_words(result: Result) -> str:
+    if "error" in result:
+        return f"failed: {result['error']}"
+    if not result["suggestions"]:
+        return "no suggestion, since there are no references yet"
+    best = result["suggestions"][0]
+    doubt = "; unlike any reference" if result["unfamiliar"] else ""
+    return f"{best['code']} {best['title']} ({best['confidence']:.0%}{doubt})"

@@ -1,0 +1,55 @@
+import os
+import signal
+import sys
+from argparse import ArgumentParser
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError
+
+from coding.jobs.queue import live_workers
+from coding.jobs.running import run_next
+from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, heartbeat, repeating
+from coding.management.base import IrmaCommand, threads_here
+from coding.models import Worker
+from coding.scratch import HOST, process_name
+from irma_site.supervisor import stop_with_parent
+
+
+class Command(IrmaCommand):
+    help = "Run a worker: woken by Celery if CELERY_BROKER_URL is set, else reading the jobs directly."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--threads", type=int, default=threads_here(), help="jobs at once (default: %(default)s)")
+        parser.add_argument("--check", action="store_true", help="only tell, by exit status, whether one runs here")
+
+    def handle(self, *, threads: int, check: bool, **options: Any) -> None:
+        if check:
+            if not any(worker.host == HOST for worker in live_workers()):
+                raise CommandError("No worker on this machine has a recent heartbeat.")
+            return
+        if threads < 1:
+            raise CommandError("--threads takes a number of at least 1.")
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        stop_with_parent()
+        self.fetch_model()
+        os.nice(10)  # Readers come first.
+        try:
+            with repeating(partial(heartbeat, threads), HEARTBEAT_SECONDS):
+                if settings.CELERY_BROKER_URL:
+                    from irma_site.celery import app
+
+                    app.Worker(
+                        pool_cls="threads",
+                        concurrency=threads,
+                        without_mingle=True,
+                        without_gossip=True,
+                        without_heartbeat=True,
+                        quiet=True,
+                    ).start()
+                else:
+                    with repeating(run_next, POLL_SECONDS, threads):
+                        signal.pause()
+        finally:
+            Worker.objects.filter(name=process_name()).delete()

@@ -1,0 +1,82 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from coding.models.images import State
+
+
+class Kind(models.TextChoices):
+    CODE = "code"
+    SECOND_READING = "second_reading"
+    RULING = "ruling"
+    CONFIRMATION = "confirmation"
+    UNCODABLE = "uncodable"
+    QUESTION = "question"
+    REOPEN = "reopen"
+    UNDO = "undo"
+    ERASURE = "erasure"
+
+
+class How(models.TextChoices):
+    SUGGESTION = "suggestion"
+    NEIGHBOUR = "neighbour"
+    PREVIOUS = "previous", "Previous image"
+    MENUS = "menus"
+    WORDS = "words", "Word search"
+    BULK = "bulk"
+    API = "api", "API"
+    IMPORT = "import"
+
+
+class Decision(models.Model):
+    """Appended, never changed; only erasing an image clears the free text of its decisions."""
+
+    image = models.ForeignKey("Image", models.PROTECT, related_name="decisions")
+    reader = models.ForeignKey("User", models.PROTECT, null=True, related_name="decisions")
+    """Null for a command run on the server."""
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=16, choices=Kind)
+    code = models.CharField(max_length=16, blank=True)
+    state = models.CharField(max_length=16, choices=State)
+    """The state that it left the image in."""
+    how = models.CharField(max_length=10, choices=How, blank=True)
+    adopted_from = models.ForeignKey("Image", models.PROTECT, null=True, related_name="adoptions")
+    suggested = models.CharField(max_length=16, blank=True)
+    """The first suggestion that the reader was shown."""
+    note = models.CharField(max_length=1000, blank=True)
+    step = models.UUIDField(db_index=True)
+    """Decisions made in one action share a step, and one undo takes them all back."""
+    previous = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
+    """The decision that stood before; for an undo, the one that it takes back."""
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "id"], name="decision_by_kind")]
+
+
+class Suspect(models.Model):
+    """How strongly the other references contradicted this one's code when it was last checked."""
+
+    image = models.OneToOneField("Image", models.CASCADE, primary_key=True, related_name="suspect")
+    code = models.CharField(max_length=16)
+    suggested = models.CharField(max_length=16, blank=True)
+    score = models.FloatField(db_index=True)
+    neighbours = models.JSONField(default=list)
+    twin = models.ForeignKey("Image", models.SET_NULL, null=True, related_name="+", db_index=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["twin"], condition=Q(twin__isnull=False), name="suspect_twins")]
+
+
+class AuditEvent(models.Model):
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.ForeignKey("User", models.PROTECT, null=True, related_name="+")
+    action = models.CharField(max_length=40)
+    facts = models.JSONField(default=dict)
+    """Ids, counts and users' names; nothing of a patient."""
+
+    class Meta:
+        indexes = [models.Index(fields=["action", "id"], name="audit_by_action")]
+
+    @classmethod
+    def log(cls, actor: "models.Model | None", action: str, **facts: object) -> None:
+        cls.objects.create(actor_id=actor.pk if actor else None, action=action, facts=facts)

@@ -1,0 +1,160 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from coding.models.people import User
+
+
+class State(models.TextChoices):
+    UNCODED = "uncoded"
+    SECOND_READING = "second_reading", "Awaiting second reading"
+    REVIEW = "review", "With a reviewer"
+    CODED = "coded"
+    UNCODABLE = "uncodable", "Cannot be coded"
+    ERASED = "erased"
+
+
+class Flag(models.TextChoices):
+    """Why an image may show a name."""
+
+    HEADER = "header", "Its header says that text is burned in"
+    TEXT = "text", "Text was found in the pixels"
+    READER = "reader", "A reader raised the flag"
+
+
+class ImageQuerySet(models.QuerySet["Image"]):
+    def kept(self) -> "ImageQuerySet":
+        return self.exclude(state=State.ERASED)
+
+    def references(self) -> "ImageQuerySet":
+        return self.filter(state=State.CODED)
+
+    def visible_to(self, user: User | None) -> "ImageQuerySet":
+        """A client sees only references that are not flagged."""
+        return self.kept() if user is None or user.is_reader else self.references().filter(flag="", demo=False)
+
+    def with_code_prefix(self, prefix: str) -> "ImageQuerySet":
+        """`1121-12`, or a pattern such as `****-***-94*`. The few codes in use are matched first, for the index."""
+        return self.filter(code__in=[code for code in Tally.codes_in_use(demo=None) if starts_like(code, prefix)])
+
+
+def starts_like(code: str, prefix: str) -> bool:
+    wanted, have = prefix.lower().replace("-", ""), code.replace("-", "")
+    return len(wanted) <= len(have) and all(a in ("*", b) for a, b in zip(wanted, have, strict=False))
+
+
+class Image(models.Model):
+    """A de-identified image. Only `workflow.ledger` writes `state`, `code` and `decision`."""
+
+    batch = models.ForeignKey("Batch", models.PROTECT, related_name="images")
+    created = models.DateTimeField(default=timezone.now)
+    demo = models.BooleanField(default=False)
+
+    stem = models.CharField(max_length=64, blank=True)
+    """Names its files in storage. A changed picture gets a new stem, so stored files never change."""
+    rows = models.IntegerField(default=0)
+    columns = models.IntegerField(default=0)
+    frames = models.IntegerField(default=1)
+    header = models.JSONField(default=dict)
+    modality = models.CharField(max_length=16, blank=True)
+
+    file_digest = models.CharField(max_length=64, blank=True)
+    pixel_digest = models.CharField(max_length=64, blank=True)
+    """Of the pixels as they arrived, to know them again."""
+    scan_digest = models.CharField(max_length=64, blank=True)
+    """SHA-256 of the stored copy as it is now."""
+    # Keyed pseudonyms; see coding.pseudonyms.
+    patient = models.BigIntegerField(null=True)
+    study = models.BigIntegerField(null=True)
+    series = models.BigIntegerField(null=True)
+    instance = models.BigIntegerField(null=True)
+
+    state = models.CharField(max_length=16, choices=State, default=State.UNCODED)
+    code = models.CharField(max_length=16, blank=True)
+    """Empty unless the image is a reference, so no filter can give away a first reading."""
+    decision = models.ForeignKey("Decision", models.PROTECT, null=True, related_name="+")
+    """The decision that stands. After an undo, the one before."""
+    change = models.BigIntegerField(default=0, db_index=True)
+    finding = models.CharField(max_length=64, blank=True)
+    given_regions = models.CharField(max_length=40, null=True)  # noqa: DJ001  "" is a label: no region.
+    region_bits = models.SmallIntegerField(default=0)
+    """As given, else from the code, else as predicted."""
+
+    screened = models.BooleanField(default=False)
+    flag = models.CharField(max_length=10, choices=Flag, blank=True)
+    text_boxes = models.JSONField(default=list)
+
+    prediction_round = models.IntegerField(default=0)
+    predicted_code = models.CharField(max_length=16, blank=True)
+    confidence = models.FloatField(default=0)
+    novelty = models.FloatField(default=0)
+    unfamiliar = models.BooleanField(default=False)
+
+    reserved_by = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+", db_index=False)
+    reserved_until = models.DateTimeField(null=True)
+
+    objects = ImageQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["file_digest"], condition=Q(file_digest__gt=""), name="one_per_file"),
+            models.CheckConstraint(
+                condition=Q(state="coded", code__gt="") | ~Q(state="coded") & Q(code=""), name="code_only_if_coded"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["state", "id"], name="image_by_state"),
+            models.Index(fields=["code", "id"], name="image_by_code"),
+            models.Index(fields=["batch", "state", "id"], name="image_by_batch_state"),
+            models.Index(fields=["modality", "id"], name="image_by_modality"),
+            models.Index(fields=["region_bits", "id"], name="image_by_regions"),
+            models.Index(fields=["file_digest"], name="image_by_file"),
+            models.Index(fields=["pixel_digest"], name="image_by_pixels"),
+            models.Index(fields=["patient"], name="image_by_patient"),
+            models.Index(fields=["series"], name="image_by_series"),
+            models.Index(fields=["instance"], name="image_by_instance"),
+            models.Index(fields=["id"], condition=Q(screened=False), name="image_unscreened"),
+            models.Index(fields=["id"], condition=Q(demo=True), name="image_demo"),
+            models.Index(fields=["flag", "id"], name="image_by_flag"),
+            models.Index(fields=["state", "prediction_round"], name="image_by_round"),
+            models.Index(fields=["state", "confidence"], name="image_by_confidence"),
+            models.Index(fields=["state", "predicted_code", "novelty"], name="image_by_prediction"),
+            models.Index(fields=["reserved_by"], condition=Q(reserved_by__isnull=False), name="image_reserved"),
+        ]
+
+
+class Vector(models.Model):
+    """One image's features under one version of one descriptor."""
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="vectors", db_index=False)
+    descriptor = models.CharField(max_length=60)
+    values = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["image", "descriptor"], name="one_vector")]
+
+
+class Tally(models.Model):
+    """How many images have each state and code, kept in step by the ledger so that no page counts a million rows."""
+
+    demo = models.BooleanField()
+    state = models.CharField(max_length=16, choices=State)
+    code = models.CharField(max_length=16, blank=True)
+    images = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["demo", "state", "code"], name="one_tally")]
+
+    @classmethod
+    def by_state(cls, demo: bool | None = None) -> dict[str, int]:
+        return dict.fromkeys(State.values, 0) | cls._sums("state", demo, Q())
+
+    @classmethod
+    def codes_in_use(cls, demo: bool | None = False) -> dict[str, int]:
+        return cls._sums("code", demo, Q(state=State.CODED))
+
+    @classmethod
+    def _sums(cls, field: str, demo: bool | None, condition: Q) -> dict[str, int]:
+        rows = cls.objects.filter(condition, images__gt=0)
+        rows = rows if demo is None else rows.filter(demo=demo)
+        return dict(rows.values_list(field).annotate(total=models.Sum("images")).order_by(field))

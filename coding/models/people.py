@@ -1,0 +1,56 @@
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.utils import timezone
+
+
+class Role(models.TextChoices):
+    """Each role may do all that the ones before it may."""
+
+    CLIENT = "client"
+    READER = "reader"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+_RANKS = {role: rank for rank, role in enumerate(Role.values)}
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    role = models.CharField(max_length=10, choices=Role)
+    is_active = models.BooleanField(default=True)
+    created = models.DateTimeField(default=timezone.now)
+
+    USERNAME_FIELD = "username"
+    objects: "BaseUserManager[User]" = BaseUserManager()
+
+    def has_role(self, role: str) -> bool:
+        return _RANKS[self.role] >= _RANKS[role]
+
+    @property
+    def is_reader(self) -> bool:
+        return self.has_role(Role.READER)
+
+    @property
+    def is_reviewer(self) -> bool:
+        return self.has_role(Role.REVIEWER)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.has_role(Role.ADMIN)
+
+
+class Token(models.Model):
+    """An API token, of which only the SHA-256 digest is kept."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    label = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True)
+    created = models.DateTimeField(default=timezone.now)
+    expires = models.DateTimeField(null=True)
+    revoked = models.DateTimeField(null=True)
+
+    @property
+    def is_valid(self) -> bool:
+        return self.revoked is None and (self.expires is None or self.expires > timezone.now())

@@ -1,0 +1,81 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from retrieval.scheme import UNKNOWN
+
+
+class Batch(models.Model):
+    class Origin(models.TextChoices):
+        COMMAND = "command"
+        UPLOAD = "upload"
+        RECEIVER = "receiver", "DICOM receiver"
+        PACS = "pacs", "PACS"
+        RELEASE = "release"
+        DEMO = "demo"
+
+    label = models.CharField(max_length=100, blank=True)
+    """Readers see it, so it is never taken from a file's or folder's name."""
+    origin = models.CharField(max_length=10, choices=Origin)
+    created = models.DateTimeField(default=timezone.now)
+    created_by = models.ForeignKey("User", models.PROTECT, null=True, related_name="+")
+    fingerprint = models.CharField(max_length=64, blank=True)
+    """A keyed digest of the command's paths, by which the same command finds its unfinished batch."""
+    host = models.CharField(max_length=255, blank=True)
+    """Set when its files are read where they lie, which only that machine's workers can do."""
+    closed = models.BooleanField(default=False)
+    """No more files will be added."""
+    finished = models.DateTimeField(null=True)
+    counts = models.JSONField(default=dict)
+    """Sources by status, once finished."""
+    fixed = models.CharField(max_length=16, default=UNKNOWN)
+    """Characters that hold for every image of the batch, as a pattern."""
+    readers = models.ManyToManyField("User", related_name="batches", blank=True)
+
+    def __str__(self) -> str:
+        return self.label or f"Batch {self.pk}"
+
+
+class Status(models.TextChoices):
+    WAITING = "waiting"
+    IMPORTED = "imported"
+    DUPLICATE = "duplicate"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class Source(models.Model):
+    """A file as it was found, or a refused row of a code file. The only table with names, and for admins alone."""
+
+    class Kind(models.TextChoices):
+        FILE = "file"
+        CODE_FILE = "code_file"
+        CODE_ROW = "code_row"
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="sources")
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.FILE)
+    name = models.TextField()
+    name_key = models.CharField(max_length=255, db_index=True)
+    place = models.CharField(max_length=32)
+    """A digest of where it was found, so that listing it again adds nothing."""
+
+    # Where its bytes wait: a path on the importing machine (URL-quoted, since paths need not be text) or in storage.
+    path = models.TextField(blank=True)
+    upload = models.CharField(max_length=80, blank=True)
+    locator = models.JSONField(default=list)
+    """Its position inside that file, if that is an archive."""
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+    reason = models.TextField(blank=True)
+    image = models.ForeignKey("Image", models.PROTECT, null=True, related_name="sources")
+    study_uid = models.CharField(max_length=128, blank=True)
+    series_uid = models.CharField(max_length=128, blank=True)
+    sop_uid = models.CharField(max_length=128, blank=True)
+    sop_class_uid = models.CharField(max_length=128, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "place"], name="one_source_per_place")]
+        indexes = [
+            models.Index(fields=["batch", "status", "id"], name="source_by_status"),
+            models.Index(fields=["upload"], condition=Q(status="waiting"), name="source_waiting_upload"),
+        ]

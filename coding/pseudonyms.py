@@ -1,0 +1,26 @@
+"""Keyed, one-way stand-ins for identifiers. The key is the site's own, so no two sites share a pseudonym."""
+
+import hmac
+
+from coding.models import Site
+
+
+def keyed_digest(site: Site, kind: str, value: str | bytes) -> str:
+    message = value if isinstance(value, bytes) else value.encode(errors="surrogatepass")
+    return hmac.new(site.pseudonym_key.encode(), kind.encode() + b"\0" + message, "sha256").hexdigest()
+
+
+def pseudonym(site: Site, kind: str, value: str | None) -> int | None:
+    """63 bits, to fit a database integer; among ten million patients, two collide once in 180,000 sites."""
+    return int(keyed_digest(site, kind, value)[:16], 16) >> 1 if value else None
+
+
+def patient_pseudonym(site: Site, patient_id: str, issuer: str = "") -> int | None:
+    """For an id that was typed, or read from a code file. None for a placeholder."""
+    from coding.imaging.scan_info import Identity
+
+    return pseudonym(site, "patient", Identity(patient_id=patient_id.strip(), issuer=issuer.strip()).patient_key)
+
+
+def shown(number: int | None) -> str:
+    return "" if number is None else f"p{number:016x}"

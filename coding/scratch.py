@@ -1,0 +1,56 @@
+"""Temporary files. They may hold a name, so they stay in the data folder and go when their process has gone."""
+
+import os
+import secrets
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+
+HOST = socket.gethostname()
+ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def process_name() -> str:
+    return f"{os.getpid()}@{HOST}"
+
+
+def has_died(name: str) -> bool:
+    """Only a process of this machine can be known to be dead."""
+    pid, _, host = name.partition("@")
+    if host != HOST or not pid.isdecimal():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False
+
+
+def scratch_folder() -> Path:
+    folder = settings.DATA_DIR / "tmp" / process_name()
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def scratch_file() -> Iterator[Path]:
+    """A path that is free now, and is removed afterwards."""
+    path = scratch_folder() / secrets.token_hex(8)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def sweep_scratch() -> None:
+    for entry in (settings.DATA_DIR / "tmp").iterdir():
+        with suppress(FileNotFoundError):  # Another worker sweeps too.
+            if has_died(entry.name) or time.time() - entry.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

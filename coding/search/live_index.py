@@ -1,0 +1,129 @@
+"""Each process's copy of the references, which catches up with the database before every search."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from django.db import connection
+from django.db.models import FilteredRelation, Q, QuerySet
+
+from coding.errors import Refused
+from coding.models import Image, Site, State
+from coding.search import snapshots
+from coding.search.methods import method_at
+from coding.search.vectors import fetch_vectors
+from coding.site_scheme import site_scheme
+from retrieval.methods.base import Method
+from retrieval.references import References
+from retrieval.scheme.regions import regions_of
+
+log = logging.getLogger(__name__)
+CHUNK = 4000
+
+
+@dataclass(frozen=True)
+class Label:
+    """One of the things that a search can be asked to tell."""
+
+    carriers: Q
+    read: Callable[[str, str, str | None], str]
+    """From an image's code, finding and given regions."""
+
+
+LABELS = {
+    "code": Label(Q(state=State.CODED), lambda code, finding, regions: code),
+    "finding": Label(Q(finding__gt=""), lambda code, finding, regions: finding),
+    "regions": Label(
+        Q(state=State.CODED) | Q(given_regions__isnull=False),
+        lambda code, finding, regions: regions_of(code) if regions is None else regions,
+    ),
+}
+
+
+def carriers_of(label: str, demo: bool = False) -> QuerySet[Image]:
+    if label not in LABELS:
+        raise Refused(f"There is no label '{label[:40]}'. Choose from: {', '.join(LABELS)}.")
+    return Image.objects.filter(LABELS[label].carriers, demo=demo)
+
+
+class LiveIndex:
+    def __init__(self, method: Method, label: str = "code", demo: bool = False) -> None:
+        self.method, self.label, self.demo = method, label, demo
+        self.lock = threading.Lock()
+        self.references = References(method, partial(fetch_vectors, method.descriptor))
+        self.change = 0
+        self.undescribed: set[int] = set()
+        """Images that carry the label but have no features yet."""
+
+    def catch_up(self, site: Site) -> None:
+        """`site` was read before the images are, so whatever it counts is committed, and nothing is missed."""
+        if self.label == "code":
+            self.references.mirror = site_scheme(site).tree.mirror
+        if site.change > self.change:
+            if not self.change and not len(self.references):
+                snapshots.restore(site, self)
+            self._apply_changes()
+            self.change = site.change
+
+    def _apply_changes(self) -> None:
+        ids = list(Image.objects.filter(change__gt=self.change).values_list("pk", flat=True))
+        self.references.remove(ids)
+        self.undescribed.difference_update(ids)
+        carriers = carriers_of(self.label, self.demo)
+        ids.sort()
+        of_method = FilteredRelation("vectors", condition=Q(vectors__descriptor=self.method.descriptor.key))
+        columns = ("pk", "patient", "flag", "own__values", "code", "finding", "given_regions")
+        for start in range(0, len(ids), CHUNK):
+            self._put(
+                list(carriers.filter(pk__in=ids[start : start + CHUNK]).annotate(own=of_method).values_list(*columns))
+            )
+
+    def _put(self, rows: list[tuple[Any, ...]]) -> None:
+        self.undescribed.update(row[0] for row in rows if row[3] is None)
+        if rows := [row for row in rows if row[3] is not None]:
+            self.references.put(
+                ids=[row[0] for row in rows],
+                labels=[LABELS[self.label].read(*row[4:]) for row in rows],
+                patients=[-row[0] if row[1] is None else row[1] for row in rows],
+                sketches=self.method.sketch(self.method.descriptor.from_bytes([row[3] for row in rows])),
+                hidden=[bool(row[2]) for row in rows],
+            )
+
+
+_indexes: dict[tuple[str, str, str, str, bool], LiveIndex] = {}
+
+
+@contextmanager
+def live_index(site: Site, method: Method, label: str = "code", demo: bool = False) -> Iterator[LiveIndex]:
+    """The process's index, up to date and for this thread alone. For long work use `private_index`."""
+    key = (site.uid, method.name, method.descriptor.key, label, demo)
+    if key not in _indexes:
+        for old in [old for old in list(_indexes) if old[0] != key[0] or (old[1] == key[1] and old[2] != key[2])]:
+            _indexes.pop(old, None)
+    index = _indexes.get(key) or _indexes.setdefault(key, LiveIndex(method, label, demo))
+    with index.lock:
+        index.catch_up(site)
+        yield index
+
+
+def private_index(method: Method, label: str = "code", demo: bool = False) -> LiveIndex:
+    index = LiveIndex(method, label, demo)
+    index.catch_up(Site.current())
+    return index
+
+
+def warm_up() -> None:
+    """Load the index before the first request asks for it."""
+    try:
+        site = Site.current()
+        with live_index(site, method_at(site)) as index:
+            if len(index.references):
+                index.references.rank(index.references.features_of([0])[0])
+    except Exception:
+        log.exception("The index could not be loaded ahead of time")
+    finally:
+        connection.close()

@@ -1,0 +1,77 @@
+"""Stored predictions for lists and queues, and the site's own calibration. Workers refresh both when idle."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from coding.job_kinds import MORE
+from coding.jobs.queue import schedule_chore
+from coding.models import Image, Job, Site, State, Tally
+from coding.search.live_index import private_index
+from coding.search.methods import method_at
+from coding.search.results import Query, advice_for, rank, subject_of
+from coding.search.vectors import VectorGone
+from coding.workflow.ledger import regions_as_known
+from retrieval.confidence import Calibration
+from retrieval.evaluation.trials import leave_one_out, sample_rows
+
+CHUNK = 64
+REFRESH_AFTER, RECALIBRATE_AFTER = 0.02, 0.1
+"""The share of the references that must have changed."""
+CALIBRATION_TRIALS = 2000
+FEWEST_TO_CALIBRATE = 20
+
+
+def outdated(site: Site) -> QuerySet[Image]:
+    return Image.objects.filter(state=State.UNCODED, prediction_round__lt=site.prediction_round)
+
+
+def schedule() -> None:
+    site = Site.current()
+    references = Tally.by_state()[State.CODED]
+    if references >= FEWEST_TO_CALIBRATE and _changed_since(site.calibrated_at_change, RECALIBRATE_AFTER * references):
+        schedule_chore("calibrate")
+    if outdated(site).exists():
+        schedule_chore("predict")
+    elif _changed_since(site.predicted_at_change, REFRESH_AFTER * references):
+        Site.write(prediction_round=site.prediction_round + 1, predicted_at_change=site.change)
+        schedule_chore("predict")
+
+
+def _changed_since(change: int, images: float) -> bool:
+    return Image.objects.filter(change__gt=change).values("pk")[int(images) :].exists()
+
+
+def predict(job: Job) -> object:
+    site = Site.current()
+    images = list(outdated(site).select_related("batch").order_by("prediction_round")[:CHUNK])
+    method = method_at(site)
+    for image in images:
+        try:
+            subject = subject_of(image, method)
+        except VectorGone:
+            continue
+        advice = advice_for(site, rank(site, subject, Query()), subject)
+        best = advice.suggestions[0] if advice.suggestions else None
+        image.predicted_code, image.confidence = (best.code, best.confidence) if best else ("", 0)
+        image.unfamiliar, image.novelty = advice.unfamiliar, advice.novelty
+    with transaction.atomic():
+        for image in images:
+            Image.objects.filter(pk=image.pk, change=image.change).update(
+                **{name: getattr(image, name) for name in ("predicted_code", "confidence", "unfamiliar", "novelty")},
+                region_bits=regions_as_known(image),
+                prediction_round=site.prediction_round,
+            )
+    return MORE if images else None
+
+
+def calibrate(job: Job | None = None) -> None:
+    site = Site.current()
+    references = private_index(method_at(site)).references
+    try:
+        trials = list(leave_one_out(references, sample_rows(references, CALIBRATION_TRIALS)))
+    except VectorGone:
+        return  # Still due, so it will be queued again.
+    calibration = Calibration.fit(trials).to_json() if len(trials) >= FEWEST_TO_CALIBRATE else {}
+    Site.objects.filter(pk=site.pk, descriptor=site.descriptor).update(
+        calibration=calibration, calibrated_at_change=site.change, predicted_at_change=0
+    )

@@ -1,0 +1,199 @@
+"""Similar references and suggested codes, for a stored image or for a file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coding.errors import Conflict, Preparing, Refused
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.sandbox import prepare_safely
+from coding.imaging.scan_info import Prepared
+from coding.jobs.queue import enqueue
+from coding.models import Image, Job, Site, User
+from coding.models.images import starts_like
+from coding.search import training
+from coding.search.live_index import LiveIndex, carriers_of, live_index
+from coding.search.methods import method_at
+from coding.search.vectors import VectorGone, describe, vector_of
+from coding.site_scheme import site_scheme
+from coding.workflow.decisions import is_second_reader
+from retrieval.advice import Advice, advise
+from retrieval.confidence import Calibration
+from retrieval.descriptors.base import Features
+from retrieval.feedback import refined
+from retrieval.methods import DEFAULT
+from retrieval.methods.base import Method, Ranking
+from retrieval.scheme import UNKNOWN
+from retrieval.scheme.standard_terms import pattern_from_header
+
+Result = dict[str, Any]
+DESCRIBED_WHILE_WAITING = 12
+
+
+@dataclass(frozen=True)
+class Query:
+    method: str = DEFAULT
+    k: int = 10
+    label: str = "code"
+    within: str = ""
+    """Search only references whose code starts like this."""
+    relevant: Sequence[int] = ()
+    irrelevant: Sequence[int] = ()
+    user: User | None = None
+    """None for a command run on the server."""
+
+    @property
+    def for_client(self) -> bool:
+        return self.user is not None and not self.user.is_reader
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The image that is asked about."""
+
+    features: Features
+    header: Mapping[str, Any] = field(default_factory=dict)
+    fixed: str = UNKNOWN
+    image_id: int | None = None
+    without_patient: int | None = None
+    demo: bool = False
+
+
+def similar_to_image(image: Image, query: Query) -> Result:
+    site = Site.current()
+    if site.second_reading_hides_suggestions and is_second_reader(query.user, image):
+        return {**_result(site, Ranking(), Subject(np.empty(0)), query), "blind": True}
+    try:
+        subject = subject_of(image, method_at(site, query.method))
+    except VectorGone:
+        raise Conflict(f"Image {image.pk} has just been changed or erased.") from None
+    return similar_to(site, subject, query)
+
+
+def similar_to_file(path: Path, query: Query) -> Result:
+    site = Site.current()
+    method = method_at(site, query.method)
+    prepared = read_unstored(path)
+    return similar_to(site, Subject(method.descriptor.describe(prepared.picture), prepared.header), query)
+
+
+def read_unstored(path: Path) -> Prepared:
+    try:
+        return prepare_safely(path, None)
+    except (Unreadable, NotAnImage) as error:
+        raise Refused(str(error)) from None
+
+
+def subject_of(image: Image, method: Method) -> Subject:
+    return Subject(vector_of(image, method.descriptor), image.header, image.batch.fixed, image.pk, demo=image.demo)
+
+
+def similar_to(site: Site, subject: Subject, query: Query) -> Result:
+    return _result(site, rank(site, subject, query), subject, query)
+
+
+def rank(site: Site, subject: Subject, query: Query) -> Ranking:
+    method = method_at(site, query.method)
+    carriers_of(query.label)
+    if query.within and query.label != "code":
+        raise Refused("A code prefix can only narrow a search by code.")
+    features = _with_feedback(subject, method, query)
+    for _ in range(3):
+        try:
+            with live_index(site, method, query.label, subject.demo) as index:
+                ready = _ready(site, index, method)
+                references = index.references
+                allowed = references.ids != (subject.image_id or 0)
+                if subject.without_patient is not None:
+                    allowed &= references.patients != subject.without_patient
+                if query.for_client:
+                    allowed &= ~references.hidden
+                if query.within:
+                    allowed &= references.labelled(lambda code: starts_like(code, query.within))
+                return references.rank(features, allowed, query.k, ready)
+        except VectorGone:
+            site = Site.current()
+    raise Conflict("The references are being erased as we search. Ask again.")
+
+
+def advice_for(site: Site, ranking: Ranking, subject: Subject, method: str = DEFAULT) -> Advice:
+    calibration = (
+        Calibration.from_json(site.calibration)
+        if site.calibration and method == DEFAULT and not subject.demo
+        else Calibration()
+    )
+    header = pattern_from_header(subject.header)
+    return advise(ranking, calibration, site_scheme(site).tree, header=header, fixed=subject.fixed)
+
+
+def _with_feedback(subject: Subject, method: Method, query: Query) -> Features:
+    marked = {*query.relevant, *query.irrelevant}
+    if not marked:
+        return subject.features
+    if method.name != DEFAULT:
+        raise Refused("Only the default method can be refined with relevant and irrelevant images.")
+    images = Image.objects.visible_to(query.user).in_bulk(marked)
+    if missing := marked - set(images):
+        raise Refused(f"There is no image {min(missing)} to refine the search with.")
+    relevant, irrelevant = (
+        [vector_of(images[i], method.descriptor) for i in ids] for ids in (query.relevant, query.irrelevant)
+    )
+    return refined(subject.features, relevant, irrelevant)
+
+
+def _ready(site: Site, index: LiveIndex, method: Method) -> Method:
+    """The method, once the references have its features and it has been trained."""
+    if 0 < len(index.undescribed) <= DESCRIBED_WHILE_WAITING:
+        describe(list(Image.objects.filter(pk__in=index.undescribed)), method.descriptor)
+        index.catch_up(Site.current())
+    if index.undescribed:
+        job = enqueue("backfill", {"method": method.name}, key=f"backfill:{method.descriptor.key}")
+        if method.name != DEFAULT:  # The default answers from what it has, so that coding never waits.
+            raise _preparing(method, job, "describing the references")
+    if not method.trains or not len(index.references):
+        return method
+    if trained := training.trained_method(site, index):
+        return trained
+    raise _preparing(method, training.start_training(index), "training")
+
+
+def _preparing(method: Method, job: Job, work: str) -> Preparing:
+    message = f"This is the first use of {method.name}, and workers are {work}. Ask again shortly."
+    return Preparing(message, job=job.pk, done=job.done, total=job.total)
+
+
+def _result(site: Site, ranking: Ranking, subject: Subject, query: Query) -> Result:
+    scheme = site_scheme(site)
+    stored = {row[0]: row[1:] for row in Image.objects.filter(pk__in=ranking.ids).values_list("pk", "code", "finding")}
+    neighbours = []
+    for image_id, distance in zip(ranking.ids, ranking.distances, strict=True):
+        code, finding = stored[image_id]
+        described = scheme.describe(code) if code else {"code": None, "title": "", "words": None}
+        if code or not query.for_client:
+            neighbours.append(
+                {
+                    "id": image_id,
+                    **{key: described[key] for key in ("code", "title", "words")},
+                    "finding": finding or None,
+                    "distance": round(distance, 5),
+                    "thumbnail": f"/api/v1/images/{image_id}/thumbnail/",
+                }
+            )
+    # Other labels are shown as similar cases only: a suggested finding would read as a diagnosis.
+    advice = advice_for(site, ranking if query.label == "code" else Ranking(), subject, query.method or DEFAULT)
+    suggestions = [s for s in advice.suggestions if query.label == "code" and starts_like(s.code, query.within)]
+    return {
+        "suggestions": [
+            {**scheme.describe(s.code), "confidence": round(s.confidence, 4), "mirrored": s.mirrored}
+            for s in suggestions
+        ],
+        "neighbours": neighbours,
+        "unfamiliar": advice.unfamiliar and query.label == "code",
+        "axis_confidence": {axis: round(value, 4) for axis, value in advice.axis_confidence.items()},
+        "sure_part": {key: scheme.describe(advice.sure_part)[key] for key in ("code", "title", "words")},
+        "header": {"code": pattern_from_header(subject.header), "conflicts": list(advice.header_conflicts)},
+        "blind": False,
+    }

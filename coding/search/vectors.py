@@ -1,0 +1,121 @@
+"""Compute, store and fetch the features of stored images."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from django.conf import settings
+from django.db import connection
+from django.db.models import Exists, OuterRef, QuerySet
+
+from coding import files
+from coding.imaging.errors import Unreadable
+from coding.job_kinds import MORE
+from coding.jobs.queue import Progress, progress_of
+from coding.models import Image, Job, Site, State, Vector
+from coding.search.methods import default_descriptors, method_at
+from coding.workflow.ledger import announce, changing_references
+from retrieval.descriptors.base import Descriptor, Features, Picture
+
+PICTURE_SIDE = 512
+CHUNK = 32
+
+
+class VectorGone(LookupError):
+    """An image was erased or blacked out between catching up and fetching."""
+
+
+def default_features(site: Site, picture: Picture) -> dict[str, bytes]:
+    return {d.key: d.to_bytes(d.describe(picture)) for d in default_descriptors(site)}
+
+
+def store_vectors(features: Mapping[int, Mapping[str, bytes]]) -> None:
+    rows = [
+        Vector(image_id=i, descriptor=key, values=values) for i, of in features.items() for key, values in of.items()
+    ]
+    Vector.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def fetch_vectors(descriptor: Descriptor, image_ids: Sequence[int]) -> Features:
+    """(images, length), in the order asked for. Every search comes through here, so it spares itself the ORM."""
+    found: dict[int, bytes] = {}
+    with connection.cursor() as cursor:
+        for start in range(0, len(image_ids), 5000):
+            ids = ",".join(str(int(image_id)) for image_id in image_ids[start : start + 5000])
+            cursor.execute(
+                f'SELECT image_id, "values" FROM coding_vector WHERE descriptor = %s AND image_id IN ({ids})',
+                [descriptor.key],
+            )
+            found.update(cursor.fetchall())
+    try:
+        return descriptor.from_bytes([found[image_id] for image_id in image_ids])
+    except KeyError:
+        raise VectorGone from None
+
+
+def vector_of(image: Image, descriptor: Descriptor) -> Features:
+    """An image's features, computed now if no worker has got to it."""
+    try:
+        return fetch_vectors(descriptor, [image.pk])[0]
+    except VectorGone:
+        describe([image], descriptor)
+        return fetch_vectors(descriptor, [image.pk])[0]
+
+
+def lacking(images: QuerySet[Image], descriptor: Descriptor) -> QuerySet[Image]:
+    described = Vector.objects.filter(image=OuterRef("pk"), descriptor=descriptor.key)
+    return images.exclude(state=State.ERASED).filter(~Exists(described))
+
+
+def describe(images: Sequence[Image], descriptor: Descriptor, threads: int = 1) -> None:
+    def features(image: Image) -> bytes:
+        try:
+            with files.open_scan(image.stem) as scan:
+                picture = scan.picture(long_side=PICTURE_SIDE)
+        except (Unreadable, FileNotFoundError):
+            # One damaged file must not stop every search. It looks like nothing, and `irma verify` reports it.
+            picture = np.zeros((PICTURE_SIDE, PICTURE_SIDE), np.uint8)
+        return descriptor.to_bytes(descriptor.describe(picture))
+
+    with ThreadPoolExecutor(threads) as pool:
+        computed = dict(zip(((i.pk, i.stem) for i in images), pool.map(features, images), strict=True))
+    with changing_references() as site:
+        # An image erased or blacked out meanwhile has another stem, and must not get these features.
+        current = Image.objects.kept().filter(pk__in=[image.pk for image in images]).values_list("pk", "stem", "change")
+        fresh = {pk: (computed[pk, stem], change) for pk, stem, change in current if (pk, stem) in computed}
+        store_vectors({pk: {descriptor.key: values} for pk, (values, _) in fresh.items()})
+        if labelled := [pk for pk, (_, change) in fresh.items() if change]:
+            announce(site, labelled)
+
+
+def describe_all(images: QuerySet[Image], descriptor: Descriptor, progress: Progress) -> None:
+    ids = list(lacking(images, descriptor).values_list("pk", flat=True))
+    for start in range(0, len(ids), CHUNK):
+        chunk = list(lacking(Image.objects.filter(pk__in=ids[start : start + CHUNK]), descriptor).only("stem"))
+        describe(chunk, descriptor, max(1, settings.WORKERS))
+        progress(min(start + CHUNK, len(ids)), len(ids))
+
+
+def describe_images(job: Job) -> None:
+    for descriptor in default_descriptors(Site.current()):
+        describe(list(lacking(Image.objects.filter(pk__in=job.arguments["images"]), descriptor)), descriptor)
+
+
+def describe_next(job: Job, images: QuerySet[Image], descriptor: Descriptor) -> bool:
+    """One turn of a long job. False once nothing lacks the features."""
+    state = job.arguments
+    todo = lacking(images, descriptor).order_by("id").only("stem")
+    if "total" not in state:
+        state.update(total=todo.count(), done=0, after=0)
+    chunk = list(todo.filter(pk__gt=state["after"])[:CHUNK]) or list(todo[:CHUNK])
+    if chunk:
+        describe(chunk, descriptor, max(1, settings.WORKERS))
+        state.update(done=state["done"] + len(chunk), after=chunk[-1].pk)
+        progress_of(job)(state["done"], max(state["total"], state["done"]))
+    return bool(chunk)
+
+
+def backfill(job: Job) -> object:
+    """Features for a method's first use. Only images that carry a label need them."""
+    descriptor = method_at(Site.current(), job.arguments["method"]).descriptor
+    return MORE if describe_next(job, Image.objects.filter(change__gt=0), descriptor) else None

@@ -1,0 +1,1 @@
+"""Pages: thin doors onto the services."""

@@ -1,0 +1,91 @@
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from coding.errors import Refused
+from coding.ingest import batches, demo
+from coding.ingest.report import report_rows
+from coding.jobs.queue import live_workers
+from coding.models import Batch, Job, Role, Status, User
+from coding.views.access import UserRequest, page
+from coding.views.paging import page_of
+from coding.workflow.erasing import start_erasing_batch
+
+
+class BatchForm(forms.Form):
+    label = forms.CharField(max_length=100, required=False)
+    fixed = forms.CharField(max_length=40, required=False)
+    readers = forms.ModelMultipleChoiceField(User.objects.exclude(role=Role.CLIENT), required=False)
+
+
+@page(Role.ADMIN)
+def batch_list(request: UserRequest) -> HttpResponse:
+    shown = page_of(request, Batch.objects.all(), 30, newest_first=True)
+    rows = [(batch, batches.counts_of(batch)) for batch in shown.rows]
+    return render(request, "batches/list.html", {"page": shown, "batches": rows, "demo": demo.demo_batch()})
+
+
+@page(Role.ADMIN, "GET", "POST")
+def batch_detail(request: UserRequest, id: int) -> HttpResponse:
+    batch = get_object_or_404(Batch, pk=id)
+    if request.method == "POST":
+        return _save(request, batch)
+    if "HX-Request" in request.headers:
+        if batch.finished:
+            return HttpResponse(headers={"HX-Refresh": "true"})
+        return render(request, "batches/progress.html", _progress(batch))
+    context = {
+        "page": page_of(request, report_rows(batch, request.GET.get("status", ""), request.GET.get("text", "")), 100),
+        "statuses": Status.values,
+        "readers": User.objects.exclude(role=Role.CLIENT).filter(is_active=True).order_by("username"),
+        "assigned": set(batch.readers.values_list("pk", flat=True)),
+        "erasing": Job.objects.filter(key=f"erase:{batch.pk}", ended=None).first(),
+    }
+    return render(request, "batches/detail.html", context | _progress(batch))
+
+
+def _progress(batch: Batch) -> dict[str, object]:
+    counts = batches.counts_of(batch)
+    total = sum(counts[status] for status in Status.values)
+    done = total - counts[Status.WAITING]
+    if counted := batch.jobs.filter(ended=None, total__gt=0).first():  # The demo and a pull know their size ahead.
+        done, total = counted.done, counted.total
+    holdup = "" if batch.finished else batches.holdup_of(batch)
+    if not batch.finished and batch.origin != Batch.Origin.COMMAND and not live_workers():
+        holdup = "No worker is running. Start one with `irma worker`."
+    return {"batch": batch, "counts": counts, "done": done, "total": total, "holdup": holdup}
+
+
+def _save(request: UserRequest, batch: Batch) -> HttpResponse:
+    form = BatchForm(request.POST)
+    if not form.is_valid():
+        raise Refused(form.errors.as_text())
+    with transaction.atomic():
+        batches.fix_characters(batch, form.cleaned_data["fixed"])
+        batch.readers.set(form.cleaned_data["readers"])
+        if batch.origin != Batch.Origin.DEMO:
+            Batch.objects.filter(pk=batch.pk).update(label=form.cleaned_data["label"])
+    messages.success(request, "Saved.")
+    return redirect("batch", batch.pk)
+
+
+@page(Role.ADMIN, "POST")
+def erase_batch(request: UserRequest, id: int) -> HttpResponse:
+    start_erasing_batch(request.user, get_object_or_404(Batch, pk=id))
+    return redirect("batch", id)
+
+
+@page(Role.ADMIN, "POST")
+def start_demo(request: UserRequest) -> HttpResponse:
+    return redirect("batch", demo.start_demo(request.user).pk)
+
+
+urlpatterns = [
+    path("batches/", batch_list, name="batches"),
+    path("batches/<int:id>/", batch_detail, name="batch"),
+    path("batches/<int:id>/erase/", erase_batch, name="erase-batch"),
+    path("demo/", start_demo, name="demo"),
+]

@@ -1,0 +1,26 @@
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from coding.image_filters import ImageFilter, filtered
+from coding.models import Image, Role, State, Tally
+from coding.views.access import UserRequest, page
+from coding.views.paging import page_of
+from coding.workflow.decisions import code_seen_by
+
+
+@page(Role.READER)
+def image_list(request: UserRequest) -> HttpResponse:
+    shown = page_of(request, filtered(Image.objects.kept(), request.GET))
+    counts = Tally.by_state()
+    context = {
+        "page": shown,
+        "images": [(image, code_seen_by(request.user, image)) for image in shown.rows],
+        "states": [(state, title, counts[state]) for state, title in State.choices if state != State.ERASED],
+        "total": sum(counts.values()) - counts[State.ERASED],
+        "is_filtered": any(request.GET.get(name) for name in ImageFilter.base_filters),
+    }
+    return render(request, "images.html", context)
+
+
+urlpatterns = [path("images/", image_list, name="images")]

@@ -1,0 +1,45 @@
+import logging
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from coding.views.errors import error_page
+
+log = logging.getLogger(__name__)
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def guard_requests(answer: Handler) -> Handler:
+    """Refuse what cannot be taken before reading it, keep answers out of shared caches, and log without identities."""
+
+    def guarded(request: HttpRequest) -> HttpResponse:
+        started = time.monotonic()
+        response = _refusal(request) or answer(request)
+        response.setdefault("Cache-Control", "private, no-store")
+        if log.isEnabledFor(logging.INFO):
+            route = request.resolver_match.route if request.resolver_match else None  # A path may hold what was typed.
+            milliseconds = round(1000 * (time.monotonic() - started))
+            fields = {"method": request.method, "route": route, "status": response.status_code, "ms": milliseconds}
+            log.info("Request", extra={"fields": fields})
+        return response
+
+    return guarded
+
+
+def _refusal(request: HttpRequest) -> HttpResponse | None:
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if length.isdecimal() and int(length) > settings.MAX_UPLOAD_BYTES:
+        return error_page(request, 413, f"One request can carry at most {settings.MAX_UPLOAD_BYTES >> 30} GiB.")
+    if not length and "HTTP_TRANSFER_ENCODING" in request.META:  # Django would read such a body as empty.
+        return error_page(request, 411, "Send the body with a Content-Length, not in chunks.")
+    if "%00" in request.META.get("QUERY_STRING", "") or "\0" in request.path:
+        return error_page(request, 400, "An address cannot hold a null character.")
+    return None
+
+
+def client_address(request: HttpRequest) -> str:
+    """Only as many forwarded addresses are believed as there are proxies of ours."""
+    chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META["REMOTE_ADDR"]]
+    return chain[-min(settings.PROXIES + 1, len(chain))].strip()

@@ -1,0 +1,5 @@
+from django.urls import include, path
+
+AREAS = ["accounts", "operations", "images", "batches", "evaluation", "station", "review", "exports", "pacs"]
+
+urlpatterns = [path("", include(f"coding.views.{area}")) for area in AREAS]

@@ -1,0 +1,3 @@
+from irma_site.command import main
+
+main()

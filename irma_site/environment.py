@@ -1,0 +1,119 @@
+"""Reads the environment. A wrong value stops the start and says how to mend it."""
+
+import os
+import re
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+from zoneinfo import ZoneInfo
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from platformdirs import user_data_path
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def number(name: str, default: int, least: int = 1) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < least:
+        raise ImproperlyConfigured(f"{name} is '{value}', but must be a whole number of at least {least}.")
+    return int(value)
+
+
+def url(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
+    if not text(name):
+        return None
+    try:
+        parts = urlsplit(text(name))
+        valid = parts.scheme in schemes and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:  # The value may hold a password, so it is not repeated.
+        raise ImproperlyConfigured(f"{name} must look like {example}.")
+    return parts
+
+
+def data_folder() -> Path:
+    folder = Path(text("IRMA_DATA_DIR") or user_data_path("irma-coder")).expanduser().resolve()
+    try:
+        (folder / "tmp").mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"The data folder {folder} cannot be used: {error.strerror}. Set IRMA_DATA_DIR to a folder that you own."
+        ) from None
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if given := text("IRMA_SECRET_KEY"):
+        if len(given) < 50:
+            raise ImproperlyConfigured("IRMA_SECRET_KEY needs 50 characters or more. Try: openssl rand -hex 32")
+        return given
+    path = folder / "secret-key"
+    if not path.exists():
+        draft = folder / "tmp" / secrets.token_hex(8)
+        with draft.open("x") as file:
+            os.fchmod(file.fileno(), 0o600)
+            file.write(secrets.token_hex(32))
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            path.hardlink_to(draft)  # Unlike a rename, this fails if another process got there first.
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+    return path.read_text()
+
+
+def database(folder: Path) -> dict[str, Any]:
+    if url("DATABASE_URL", ("postgres", "postgresql"), "postgresql://user:password@host/name"):
+        config = environ.Env.db_url_config(text("DATABASE_URL"))
+        config["OPTIONS"] = {"connect_timeout": 10, **config.get("OPTIONS", {})}
+        return {**config, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+    if text("CELERY_BROKER_URL"):
+        raise ImproperlyConfigured("CELERY_BROKER_URL needs DATABASE_URL too: workers share their jobs in PostgreSQL.")
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": folder / "irma.sqlite3",
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 120,
+            "init_command": "PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=67108864",
+        },
+    }
+
+
+def file_storage(folder: Path) -> dict[str, Any]:
+    bucket = url("IRMA_STORAGE_URL", ("s3",), "s3://bucket/prefix")
+    if bucket is None:
+        return {"BACKEND": "coding.durable_storage.DurableStorage", "OPTIONS": {"location": folder / "files"}}
+    options = {"bucket_name": bucket.netloc, "location": bucket.path.strip("/"), "max_memory_size": 32 << 20}
+    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
+
+
+def host_names(public: SplitResult | None) -> list[str]:
+    names = ["localhost", "127.0.0.1", "[::1]", *re.findall(r"[^,\s]+", text("IRMA_ALLOWED_HOSTS"))]
+    return [*names, public.hostname] if public and public.hostname else names
+
+
+def time_zone() -> str:
+    name = text("IRMA_TIME_ZONE", "UTC")
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ImproperlyConfigured(f"IRMA_TIME_ZONE is '{name}', but must be a name like Europe/Berlin.") from None
+    return name
+
+
+def log_level() -> str:
+    level = text("IRMA_LOG_LEVEL", "warning").upper()
+    if level not in ("INFO", "WARNING", "ERROR"):
+        raise ImproperlyConfigured(f"IRMA_LOG_LEVEL is '{level.lower()}', but must be info, warning or error.")
+    return level

@@ -1,0 +1,28 @@
+// The one way in which pages call the REST API.
+
+export class ApiError extends Error {
+  /** `status` is 0 when the server could not be reached. `body` is the API's error, with any facts. */
+  constructor(status, body) {
+    super(body.detail);
+    this.status = status;
+    this.body = body;
+  }
+}
+
+// Read each time: signing in again in another tab changes it.
+const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1] ?? "";
+
+/** `body` is a FormData, or anything to be sent as JSON. */
+export async function api(method, path, body, options = {}) {
+  const isJson = body !== undefined && !(body instanceof FormData);
+  const headers = { "X-CSRFToken": csrfToken(), ...(isJson && { "Content-Type": "application/json" }) };
+  let response;
+  try {
+    response = await fetch(`/api/v1/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body, ...options });
+  } catch {
+    throw new ApiError(0, { error: "unreachable", detail: "The server cannot be reached." });
+  }
+  const answer = response.status === 204 ? null : await response.json().catch(() => undefined);
+  if (response.ok && answer !== undefined) return answer;
+  throw new ApiError(response.status, answer ?? { error: "error", detail: `The server answered ${response.status}.` });
+}
