@@ -3,8 +3,8 @@
 from functools import cache, lru_cache
 from importlib import import_module
 
+from retrieval.distances.options import Distortion
 from retrieval.methods.base import Method
-from retrieval.methods.options import Distortion
 
 DEFAULT = "default"
 _METHODS = {
@@ -44,7 +44,7 @@ def method_named(name: str) -> Method:
     if base not in WITH_OPTIONS:
         raise UnknownMethod(f"The method '{base}' takes no options. These do: {', '.join(WITH_OPTIONS)}.")
     try:
-        changed = _class_of(base).defaults.changed_by(options)  # type: ignore[attr-defined]
+        changed = Distortion().changed_by(options)
     except ValueError as error:
         raise UnknownMethod(str(error)) from None
     return _with_options(base, changed)

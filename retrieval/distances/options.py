@@ -17,7 +17,7 @@ class Distortion:
     """Compare both Sobel gradients, not grey values."""
     threshold: float = 0.1
     """The most that a pixel may cost, as a root mean square difference in grey ranges; 0 sets no limit."""
-    preselect: int = 500
+    preselect: int = 2000
     """Warp only this many references, the nearest by Euclidean distance; 0 warps them all."""
 
     def changed_by(self, text: str) -> "Distortion":

@@ -1,0 +1,1 @@
+"""How far one image's features lie from those of many references."""

@@ -1,0 +1,29 @@
+"""Rigid comparisons of icons."""
+
+from retrieval.descriptors.base import Features
+from retrieval.descriptors.icons import ICON, SMALL_ICON
+from retrieval.distances.correlation import correlation_with
+from retrieval.distances.euclidean import icon_distances
+from retrieval.methods import TITLES
+from retrieval.methods.base import Method, Ranking, nearest_first
+from retrieval.methods.scan import rows_by_id, scan
+from retrieval.references import Mask, References
+
+
+class Euclid(Method):
+    name = "euclid"
+    title = TITLES[name]
+    descriptor = ICON
+
+    def rank(self, query: Features, references: References, allowed: Mask, k: int = 10) -> Ranking:
+        rows = rows_by_id(references, allowed)
+        return nearest_first(references, rows, icon_distances(query, references.sketches, rows), k)
+
+
+class Correlation(Method):
+    name = "correlation"
+    title = TITLES[name]
+    descriptor = SMALL_ICON
+
+    def rank(self, query: Features, references: References, allowed: Mask, k: int = 10) -> Ranking:
+        return scan(references, allowed, k, correlation_with(query))
