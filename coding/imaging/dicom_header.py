@@ -2,11 +2,11 @@
 
 import math
 import re
+from collections.abc import MutableSequence
 from datetime import date
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 from pydicom.uid import UID
 
 from coding.imaging.scan_info import Header, Identity
@@ -47,7 +47,7 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
         return []
     if value is None or value == "":
         return []
-    return list(value) if isinstance(value, MultiValue | list) else [value]
+    return list(value) if isinstance(value, MutableSequence) else [value]
 
 
 def text(dataset: Dataset, keyword: str) -> str:
