@@ -50,7 +50,10 @@ class Decision(models.Model):
     """The decision that stood before; for an undo, the one that it takes back."""
 
     class Meta:
-        indexes = [models.Index(fields=["kind", "id"], name="decision_by_kind")]
+        indexes = [
+            models.Index(fields=["kind", "id"], name="decision_by_kind"),
+            models.Index(fields=["id"], condition=Q(previous__isnull=False), name="decision_revisions"),
+        ]
 
 
 class Suspect(models.Model):
