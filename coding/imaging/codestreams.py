@@ -1,6 +1,8 @@
 """The JPEG family inside DICOM. The stream says what it is; the transfer syntax is sometimes wrong."""
 
 import struct
+from collections.abc import Callable
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -37,7 +39,7 @@ def decode(data: bytes, rows: int, columns: int, photometric: str) -> tuple[np.n
 
 def _jpeg(data: bytes, shape: tuple[int, int], photometric: str) -> tuple[np.ndarray, bool, int]:
     segments, scan = _segments(data)
-    process = next(marker for marker in segments if marker in _FRAME_MARKERS)
+    process = _process(segments)
     frame = segments[process]
     precision, rows, columns, samples = struct.unpack_from(">BHHB", frame)
     _check_size((rows, columns), shape)
@@ -49,23 +51,48 @@ def _jpeg(data: bytes, shape: tuple[int, int], photometric: str) -> tuple[np.nda
         pixels = imagecodecs.jpegls_decode(data)
         return np.moveaxis(pixels, 0, -1) if pixels.shape[:2] != shape else pixels, is_ybr, precision
     if samples == 1:
-        return imagecodecs.jpeg8_decode(data), False, precision
+        return _whole_jpeg(data, precision), False, precision
     if process == _LOSSLESS:
-        return imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB"), is_ybr, precision
+        return _whole_jpeg(data, precision, colorspace="RGB", outcolorspace="RGB"), is_ybr, precision
     # What the stream says of its colours outranks the header.
     if frame[6::3] == b"RGB":
         is_ybr = False
-    elif segments.get(0xEE, b"").startswith(b"Adobe"):
-        is_ybr = segments[0xEE][11] == 1
+    elif (adobe := segments.get(0xEE, b"")).startswith(b"Adobe") and len(adobe) > 11:
+        is_ybr = adobe[11] == 1
     elif segments.get(0xE0, b"").startswith(b"JFIF") or len(set(frame[7::3])) > 1:
         is_ybr = True
     space = "YCbCr" if is_ybr else "RGB"
-    return imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace="RGB"), False, precision
+    return _whole_jpeg(data, precision, colorspace=space, outcolorspace="RGB"), False, precision
+
+
+def _whole_jpeg(data: bytes, precision: int, **colours: Any) -> np.ndarray:
+    pixels = imagecodecs.jpeg8_decode(data, **colours)
+    check_scan_is_whole(data, pixels, precision, lambda longer: imagecodecs.jpeg8_decode(longer, **colours))
+    return pixels
+
+
+def check_scan_is_whole(data: bytes, pixels: np.ndarray, precision: int, read: Callable[[bytes], np.ndarray]) -> None:
+    """A scan that was cut and then closed properly ends in mid-grey, and changes if given more bytes to read."""
+    if np.all(pixels[-1, -1] == 2 ** (precision - 1)):
+        end = data.find(_END, _segments(data)[1])
+        if not np.array_equal(pixels, read(data[:end] + b"\x55\xaa" * 256 + data[end:])):
+            raise Unreadable(_TRUNCATED)
+
+
+def jpeg_dimensions(data: bytes) -> tuple[int, int, int]:
+    """Bit depth, rows and columns."""
+    segments = _segments(data)[0]
+    return struct.unpack_from(">BHH", segments[_process(segments)])
+
+
+def _process(segments: dict[int, bytes]) -> int:
+    return next(marker for marker in segments if marker in _FRAME_MARKERS)
 
 
 def _segments(data: bytes) -> tuple[dict[int, bytes], int]:
     """The segments before the first scan, by marker, and where that scan starts."""
-    segments, position = {}, 2
+    segments: dict[int, bytes] = {}
+    position = 2
     while True:
         position = data.index(b"\xff", position) + 1
         if (marker := data[position]) == _SCAN:

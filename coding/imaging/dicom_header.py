@@ -74,7 +74,7 @@ def first_item(dataset: Dataset, keyword: str) -> Dataset:
 
 def frame_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
     """A functional group: the frame's own, else the shared one, else the top level."""
-    own = values(dataset, "PerFrameFunctionalGroupsSequence")[frame : frame + 1]
+    own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
     for groups in (*own, first_item(dataset, "SharedFunctionalGroupsSequence")):
         if item := first_item(groups, keyword):
             return item

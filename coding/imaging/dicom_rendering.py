@@ -77,7 +77,8 @@ def _pixel_aspect(dataset: Dataset, frame: int) -> float:
 def _shutters(dataset: Dataset, frame: int) -> dict[str, Any]:
     """Shutters that leave no opening are mistakes, and are ignored."""
     source = frame_group(dataset, frame, "FrameDisplayShutterSequence")
-    shapes, shutters = text(source, "ShutterShape").upper(), {}
+    shapes = text(source, "ShutterShape").upper()
+    shutters: dict[str, tuple[int, ...]] = {}
 
     def whole(*keywords: str) -> tuple[int, ...]:
         return tuple(int(np.clip(value, -(2**17), 2**17)) for name in keywords for value in numbers(source, name))

@@ -17,7 +17,7 @@ from coding.imaging.viewer_frame import as_uint16
 
 _COPIED = ("Modality", "BodyPartExamined", "ImageLaterality", "PatientSex", "LossyImageCompression")
 _EMPTY = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "ReferringPhysicianName", "StudyID")
-_EMPTY_TOO = ("AccessionNumber", "SeriesNumber", "InstanceNumber", "PatientOrientation")
+_EMPTY_TOO = ("AccessionNumber", "SeriesNumber", "Manufacturer", "PatientOrientation")
 
 
 def to_png16(scan: StoredScan) -> bytes:
@@ -69,6 +69,7 @@ def _described(scan: StoredScan, patient: str) -> Dataset:
     dataset.SpecificCharacterSet = "ISO_IR 192"
     dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
     dataset.ImageType = ["DERIVED", "SECONDARY"]
+    dataset.InstanceNumber = 1
     dataset.Modality, dataset.ConversionType = "OT", "WSD"
     for keyword in _EMPTY + _EMPTY_TOO:
         setattr(dataset, keyword, None)
@@ -97,7 +98,7 @@ def _describe_pixels(dataset: Dataset, pixels: np.ndarray, rendering: Rendering)
     else:
         dataset.SamplesPerPixel = 1
         dataset.PhotometricInterpretation = "MONOCHROME1" if rendering.inverted else "MONOCHROME2"
-    if rendering.pixel_aspect != 1 and "PixelSpacing" not in dataset:
+    if rendering.pixel_aspect != 1 and len(set(dataset.get("PixelSpacing", []))) < 2:
         dataset.PixelAspectRatio = [round(rendering.pixel_aspect * 720720), 720720]
     if rendering.padding:
         low, high = map(int, rendering.padding)
@@ -137,6 +138,8 @@ def _describe_frames(dataset: Dataset, scan: StoredScan, pixels: np.ndarray) -> 
     if alike:
         dataset.update(_voi(renderings[0]))
         return
+    # Functional groups need a date, and the real one is not kept.
+    dataset.ContentDate, dataset.ContentTime = "19000101", "000000"
     dataset.SharedFunctionalGroupsSequence = [Dataset()]
     dataset.PerFrameFunctionalGroupsSequence = [Dataset() for _ in renderings]
     for groups, rendering in zip(dataset.PerFrameFunctionalGroupsSequence, renderings, strict=True):

@@ -1,5 +1,6 @@
 """PNG, JPEG, TIFF, PGM and BMP. Only pixels and orientation are read, so no metadata can get out."""
 
+import io
 import os
 import struct
 from itertools import islice
@@ -10,7 +11,7 @@ import imagecodecs
 import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
 
-from coding.imaging import limits
+from coding.imaging import codestreams, limits
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
 from coding.imaging.source_image import SourceImage
@@ -30,9 +31,19 @@ def open_png(file: BinaryIO) -> SourceImage:
 
 
 def open_jpeg(file: BinaryIO) -> SourceImage:
-    image = _checked(JpegImagePlugin.JpegImageFile(file))
-    pixels = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
-    return _single(_upright(pixels, image.getexif().get(_ORIENTATION)))
+    data = file.read()
+    precision, rows, columns = codestreams.jpeg_dimensions(data)
+    limits.check_dimensions(rows, columns, 1, 8)
+    if precision != 8:
+        return _single(codestreams.decode(data, rows, columns, "")[0])
+    pixels = _jpeg_pixels(data)
+    codestreams.check_scan_is_whole(data, pixels, precision, _jpeg_pixels)
+    return _single(_upright(pixels, JpegImagePlugin.JpegImageFile(io.BytesIO(data)).getexif().get(_ORIENTATION)))
+
+
+def _jpeg_pixels(data: bytes) -> np.ndarray:
+    image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
 
 
 def open_bitmap(file: BinaryIO) -> SourceImage:

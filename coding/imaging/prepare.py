@@ -82,7 +82,10 @@ def _open(file: BinaryIO) -> SourceImage:
     if _BARE_DICOM.match(start):
         return open_dicom(file)
     signatures = (_PNG, _JPEG, *_TIFF, b"P5", bytes(_PREAMBLE) + b"DICM")
-    if any(signature.startswith(start) for signature in signatures):
+    short_signatures = (b"BM", b"\x02\0", b"\x08\0")
+    if any(signature.startswith(start) for signature in signatures + short_signatures) or (
+        len(start) < 10 and start.startswith(short_signatures)
+    ):
         raise Unreadable("file truncated")
     raise NotAnImage("not an image: neither DICOM, PNG, JPEG, TIFF, PGM nor BMP")
 

@@ -45,8 +45,9 @@ def write_scan(target: Path, header: Header, frames: Iterable[tuple[np.ndarray, 
         with target.open("wb") as file:
             file.write(SIGNATURE)
             for pixels, rendering in frames:
+                pixels = np.ascontiguousarray(pixels)
                 digest.add(pixels)
-                block = imagecodecs.zstd_encode(np.ascontiguousarray(pixels), level=1)
+                block = imagecodecs.zstd_encode(pixels, level=1)  # type: ignore[arg-type]
                 entries.append(
                     {
                         "block": (file.tell(), len(block), zlib.crc32(block)),
