@@ -1,0 +1,206 @@
+"""Lists of files and their codes, as people really keep them. docs/code-files.md has the rules."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from coding.ingest.code_tables import SPACES, Number, Row, Table, UnreadableCodeFile, tables_in
+from retrieval.scheme import Scheme
+from retrieval.scheme.regions import parse_regions
+
+__all__ = ["BadRow", "CodeRow", "UnreadableCodeFile", "read_code_file"]
+
+MAX_ROWS = 2_000_000
+OPENING_ROWS = 50
+"""The header, or the first code of a list without one, is among this many rows that are not blank."""
+LONGEST = {"name": 4096, "code": 64, "finding": 64, "regions": 256, "patient": 256}
+
+# Headings in lower case without spaces or punctuation. Where a file has two for one field, the earlier wins.
+HEADINGS = {
+    "name": ("file", "filename", "filepath", "path", "imagefile", "imagename", "imageid", "image"),
+    "code": ("code", "irmacode", "irma"),
+    "finding": ("finding", "findings"),
+    "regions": ("regions", "region"),
+    "patient": ("patient", "patientid"),
+}
+_LABELS = {"code", "finding", "regions"}
+_EMPTY = {"\\N", "NULL", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-"}
+_EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060\x1a"))
+_NEEDS = "a column 'file' and one of 'code', 'finding' and 'regions'"
+
+
+@dataclass(frozen=True)
+class CodeRow:
+    line: int
+    name: str
+    code: str | None
+    finding: str | None
+    regions: str | None
+    patient: str | None
+
+
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Layout:
+    table: Table
+    columns: dict[str, int]
+    first_line: int
+    width: int | None = None
+    """The number of headings, if there is a header."""
+
+
+def read_code_file(path: Path, scheme: Scheme) -> Iterator[CodeRow | BadRow]:
+    """Rows in the file's order. `UnreadableCodeFile` may come after some rows: use none until the end is reached."""
+    with tables_in(path) as tables:
+        layout, *others = _layouts(tables, scheme)
+        count = 0
+        for line, cells in layout.table.rows():
+            if line > MAX_ROWS:
+                raise UnreadableCodeFile(f"the code file has more than {MAX_ROWS:,} lines; split it")
+            if line >= layout.first_line and (row := _row(line, cells, layout, scheme)):
+                count += 1
+                yield row
+        if not count:
+            raise UnreadableCodeFile("no row below the header gives a code, a finding or regions")
+        if unread := ", ".join(f"'{other.table.sheet}'" for other in others if other.table.sheet):
+            yield BadRow(0, f"only the sheet '{layout.table.sheet}' was read; save {unread} separately")
+
+
+def _layouts(tables: list[Table], scheme: Scheme) -> list[_Layout]:
+    """The ways in which the file makes sense, the likeliest first."""
+    openings, faults = [], []
+    for table in tables:
+        try:
+            filled = (row for row in itertools.islice(table.rows(), MAX_ROWS) if any(map(_text, row[1])))
+            openings.append((table, list(itertools.islice(filled, OPENING_ROWS))))
+        except UnreadableCodeFile as fault:  # With another delimiter, the same quotation marks may be in order.
+            faults.append(fault)
+    headed = [layout for table, rows in openings if (layout := _with_header(table, rows))]
+    bare = [layout for table, rows in openings if (layout := _without_header(table, rows, scheme))]
+    # Split at its spaces, a title such as "Image code list" looks like a header.
+    if layouts := sorted(headed + bare, key=lambda layout: (layout.table.delimiter == SPACES, not layout.width)):
+        if faults and layouts[0].table.delimiter in (SPACES, ""):
+            raise faults[0]
+        return layouts
+    if faults:
+        raise faults[0]
+    if not any(rows for _, rows in openings):
+        raise UnreadableCodeFile("the code file is empty")
+    raise UnreadableCodeFile(f"found neither a header with {_NEEDS}, nor rows of a file name and then a code")
+
+
+def _with_header(table: Table, opening: list[Row]) -> _Layout | None:
+    for line, cells in opening:
+        columns = _columns(cells)
+        if "name" in columns and _LABELS & columns.keys():
+            headings = list(map(_heading, cells))
+            if twice := next((headings[c] for c in columns.values() if headings.count(headings[c]) > 1), None):
+                raise UnreadableCodeFile(f"line {line} has two columns named '{twice}'; remove or rename one")
+            if table.delimiter == SPACES and len(cells) not in {len(row) for n, row in opening if n > line}:
+                continue
+            return _Layout(table, columns, line + 1, len(cells))
+    return None
+
+
+def _without_header(table: Table, opening: list[Row], scheme: Scheme) -> _Layout | None:
+    pairs = [(line, _text(cells[0]), _text(cells[1])) for line, cells in opening if len(cells) > 1]
+    coded = [line for line, _, code in pairs if _looks_like_code(code, scheme)]
+    if not coded:
+        return None
+    above = [(line, cells) for line, cells in opening if line < coded[0]]
+    # Under a header such as `patient,code`, the first column is not known to hold file names.
+    if table.delimiter != SPACES and any(len(cells) > 1 and _columns(cells[:2]) for _, cells in above):
+        return None
+    # What stands above the first code is a title, unless it starts like a row: then it is reported as one.
+    rows = [line for line, cells in above if re.fullmatch(r"\d+|\S.*\.[A-Za-z]\w{1,4}", _text(cells[0]))]
+    rows += [line for line, _, code in pairs if re.fullmatch(r"\w{3,5}(-\w{2,4}){3}", code)]
+    return _Layout(table, {"name": 0, "code": 1}, min(rows + coded))
+
+
+def _looks_like_code(text: str, scheme: Scheme) -> bool:
+    try:
+        return bool(_EXPONENT.fullmatch(text) or _code(text, scheme))
+    except ValueError:
+        return bool(re.fullmatch(r"\d\w{3}(-\w{3}){3}", text))
+
+
+def _columns(cells: list[str]) -> dict[str, int]:
+    headings = list(map(_heading, cells))
+    found = {field: [headings.index(h) for h in known if h in headings] for field, known in HEADINGS.items()}
+    return {field: places[0] for field, places in found.items() if places}
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"[\W_]+", "", cell.lower())
+
+
+def _row(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> CodeRow | BadRow | None:
+    """None for a row that says nothing: a blank, a comment, the header again, or a file yet to be coded."""
+    given = {field: _text(cells[place]) for field, place in layout.columns.items() if place < len(cells)}
+    if not any(given.values()):
+        return None
+    try:
+        _check_shape(cells, layout)
+        for field, text in given.items():
+            _check_cell(field, text, cells[layout.columns[field]])
+        name, code, finding, regions, patient = (given.get(field) or None for field in HEADINGS)
+        if not name:
+            raise ValueError("the row names no file")
+        if not (code or finding or regions or patient):
+            return None
+        if _heading(name) in HEADINGS["name"] and _columns(cells).keys() & _LABELS:
+            return None
+        code = _code(code, scheme) if code else None
+        finding = " ".join(finding.lower().split()) if finding else None
+        return CodeRow(line, name, code, finding, parse_regions(regions) if regions else None, patient)
+    except ValueError as error:
+        return None if cells[0].lstrip().startswith("# ") else BadRow(line, str(error))
+
+
+def _check_shape(cells: list[str], layout: _Layout) -> None:
+    if layout.table.sheet:  # Its cells cannot slip into another column.
+        return
+    if len(cells) <= min(place for field, place in layout.columns.items() if field in _LABELS):
+        raise ValueError("the row ends too soon; it needs a file and a label, parted as in the other rows")
+    if layout.width and layout.columns.keys() != {"name", "code"}:  # A slipped code would show by being invalid.
+        extra = any(map(_text, cells[layout.width :]))
+        if extra or (layout.table.delimiter == SPACES and len(cells) != layout.width):
+            raise ValueError(f"the row has {len(cells)} cells under {layout.width} headings, so they may have slipped")
+
+
+def _check_cell(field: str, text: str, cell: str) -> None:
+    if len(text) > LONGEST[field]:
+        raise ValueError(f"the {field} is longer than {LONGEST[field]} characters")
+    if "\ufffd" in text:
+        raise ValueError(f"the {field} has a character that is not UTF-8; save the list as 'CSV UTF-8' or xlsx")
+    if "\n" in text and field != "finding":
+        raise ValueError(f"the {field} runs over several lines; look for a stray quotation mark")
+    # 1.12112E+12, saved again as a number, is the valid code 1121-120-000-000.
+    rounded = field == "code" and isinstance(cell, Number) and text.endswith("0" * 7)
+    if rounded or _EXPONENT.fullmatch(text):
+        raise ValueError(
+            f"the {field} {text} looks rounded by a spreadsheet, which loses digits; "
+            "format the column as text and enter it again"
+        )
+
+
+def _code(text: str, scheme: Scheme) -> str:
+    return scheme.parse(re.sub(r"^'|(?<=^\d{13})[.,]0+$", "", text))
+
+
+def _text(cell: str) -> str:
+    text = cell.translate(_INVISIBLE).strip()
+    if text in _EMPTY:
+        return ""
+    # Both forms keep a spreadsheet from reading text as a formula or a number; our exports use the second.
+    if guarded := re.fullmatch(r'="(.*)"|\'(\s*[=+\-@].*)', text):
+        return (guarded[1] or guarded[2] or "").strip()
+    return text

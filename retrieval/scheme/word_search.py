@@ -1,0 +1,217 @@
+"""From a few typed letters to whole codes: `le kn l` finds the lateral view of the left knee."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from os.path import commonprefix
+
+from retrieval.scheme.tree import AXES, InvalidCode, Scheme
+from retrieval.scheme.vocabulary import SIDES, Sense, Vocabulary, vocabulary_of, word_list
+
+MAX_CHARACTERS = 200
+MAX_WORDS = 12
+READINGS_KEPT = 16
+"""Of the ways to read the words so far, when new codes are composed."""
+
+# Against a word's weight of up to 1:
+_PER_LOG_USE = 0.08
+_PER_CHARACTER_OF_BASE = 0.08
+_PER_UNSAID_WORD = 0.12
+_WORST_COMPOSED = 0.3
+"""How far a composed code's words may fit worse than the best one's."""
+
+
+def search_words(
+    text: str,
+    scheme: Scheme,
+    usage: Mapping[str, int],
+    *,
+    synonyms: Mapping[str, Sequence[tuple[str, str]]] | None = None,
+    base: str | None = None,
+    limit: int = 8,
+) -> list[str]:
+    """Valid codes that fit every word, best first: those in use, then new ones.
+
+    `usage` counts the images of each code. `base` is the current suggestion, which fills the axes that the words
+    leave open. `synonyms` gives a site's own words their (axis, path) pairs.
+    """
+    text = text[:MAX_CHARACTERS]
+    with suppress(InvalidCode):
+        return [scheme.parse(text)][:limit]
+    own_words = tuple((word, tuple(map(tuple, targets))) for word, targets in (synonyms or {}).items())
+    vocabulary = vocabulary_of(scheme, own_words)
+    typed = vocabulary.read(text)[:MAX_WORDS]
+    if not typed or not all(typed):
+        return []
+    search = _Search(scheme, vocabulary, typed, usage, base.replace("*", "0") if base else None)
+    found = dict.fromkeys(search.in_use(limit))
+    composed = search.composed(limit)
+    while len(found) < limit and (code := next(composed, None)):
+        found[code] = None
+    return list(found)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One sense for each word so far, and the parts of each axis that they leave possible."""
+
+    weight: float
+    words: frozenset[str]
+    parts: Mapping[str, frozenset[str]]
+
+    def then(self, sense: Sense) -> "_Reading | None":
+        if sense.word in self.words:
+            return None
+        narrowed = {axis: parts & self.parts.get(axis, parts) for axis, parts in sense.parts.items()}
+        if not all(narrowed.values()):
+            return None
+        return _Reading(self.weight + sense.weight, self.words | {sense.word}, {**self.parts, **narrowed})
+
+
+class _Search:
+    def __init__(
+        self,
+        scheme: Scheme,
+        vocabulary: Vocabulary,
+        typed: list[list[Sense]],
+        usage: Mapping[str, int],
+        base: str | None,
+    ) -> None:
+        self.scheme, self.vocabulary, self.usage, self.base = scheme, vocabulary, usage, base
+        self.typed = [sorted(senses, key=lambda sense: -sense.weight) for senses in typed]
+        self.senses = [sense for senses in self.typed for sense in senses]
+        self.naming = [[s for s in senses if s.named and s.word not in SIDES] for senses in self.typed]
+        self.ruled_out = vocabulary.ruled_out(typed)
+        self.anatomy_score = cache(self._anatomy_score)
+
+    def in_use(self, limit: int) -> list[str]:
+        """Each sense is a bit, so the senses that a code satisfies are the AND of one number for each axis."""
+        (technique, t), (direction, d), (anatomy, a), (biosystem, b) = map(self._bits, AXES)
+        weight_of = cache(self._best_weight)
+        scored = []
+        for code, count in self.usage.items():
+            part = code[9:12]
+            bits = technique.get(code[:4], t) & direction.get(code[5:8], d)
+            weight = weight_of(bits & anatomy.get(part, a) & biosystem.get(code[13:], b))
+            if weight and part not in self.ruled_out:
+                scored.append((-weight - self.anatomy_score(part) - _PER_LOG_USE * math.log1p(count), code))
+        return [code for _, code in heapq.nsmallest(limit, scored)]
+
+    def _bits(self, axis: str) -> tuple[dict[str, int], int]:
+        """The senses that each part of the axis allows, and those that any part does."""
+        silent = sum(1 << bit for bit, sense in enumerate(self.senses) if axis not in sense.parts)
+        allowed: dict[str, int] = {}
+        for bit, sense in enumerate(self.senses):
+            for part in sense.parts.get(axis, ()):
+                allowed[part] = allowed.get(part, silent) | 1 << bit
+        return allowed, silent
+
+    def _best_weight(self, bits: int) -> float:
+        """Of the satisfied senses, the best choice that gives each typed word its own; 0 if there is none."""
+        choices: dict[frozenset[str], float] = {frozenset(): 0.0}
+        shifted, first = [], 0
+        for senses in self.typed:
+            if not (own := bits >> first & (1 << len(senses)) - 1):
+                return 0.0
+            shifted.append(own)
+            first += len(senses)
+        for senses, own in zip(self.typed, shifted, strict=True):
+            longer: dict[frozenset[str], float] = {}
+            while own:
+                sense = senses[(own & -own).bit_length() - 1]
+                own &= own - 1
+                for taken, weight in choices.items():
+                    if sense.word not in taken:
+                        words = taken | {sense.word}
+                        longer[words] = max(longer.get(words, 0), weight + sense.weight)
+            choices = dict(sorted(longer.items(), key=lambda choice: -choice[1])[:READINGS_KEPT])
+        return max(choices.values(), default=0.0)
+
+    def _anatomy_score(self, part: str) -> float:
+        """Higher near the suggestion, and lower for what was not typed: `hand` is a hand before it is a finger."""
+        path = part.rstrip("0")
+        score = _PER_CHARACTER_OF_BASE * len(commonprefix([path[:2], self.base[9:12]])) if self.base else 0.0
+        fitting = [[sense for sense in senses if part in sense.parts["anatomy"]] for senses in self.naming]
+        said = [sense for senses in fitting for sense in senses if sense.weight > senses[0].weight - 0.1]
+        unsaid = set(self.vocabulary.anatomy_words.get(path, ())) - {sense.word for sense in said}
+        if not said:
+            return score
+        if any(path in s.named and s.word not in self.vocabulary.anatomy_words[path] for s in said):
+            return score  # A synonym stands for the whole name.
+        parent = set(self.vocabulary.anatomy_words.get(path[:-1], ()))
+        if len(path) > 1 and not any(path in sense.named for sense in said) and unsaid <= parent:
+            return score - 0.01  # Only the side sets it apart from the entry that was named.
+        return score - _PER_UNSAID_WORD * bool(unsaid) - 0.01 * len(path)
+
+    def composed(self, limit: int) -> Iterator[str]:
+        readings = [_Reading(0.0, frozenset(), {})]
+        for senses in sorted(self.typed, key=len):  # The clearest words first, so that few readings are lost.
+            longer = (reading.then(sense) for reading in readings for sense in senses)
+            readings = heapq.nlargest(READINGS_KEPT, filter(None, longer), key=lambda reading: reading.weight)
+        options = []
+        for rank, reading in enumerate(readings):
+            if reading.weight < readings[0].weight - _WORST_COMPOSED:
+                break
+            unnamed = frozenset([self.base[9:12] if self.base else "000"])
+            for part in reading.parts.get("anatomy", unnamed) - self.ruled_out:
+                near_base = len(commonprefix([part, self.base[9:12]])) if self.base else 0
+                score = round(reading.weight + self.anatomy_score(part), 6)
+                options.append((-score, -near_base, len(part.rstrip("0")), part, rank))
+        for *_, part, rank in heapq.nsmallest(2 * limit, options):
+            yield self._completed(readings[rank], part)
+
+    def _completed(self, reading: _Reading, anatomy: str) -> str:
+        """Each other axis comes from the first example that the words allow, or else is as general as they allow."""
+        examples = [code.split("-") for code in self._examples(anatomy)]
+        parts = []
+        for place, axis in enumerate(AXES):
+            allowed = frozenset([anatomy]) if axis == "anatomy" else reading.parts.get(axis)
+            fitting = (example[place] for example in examples if allowed is None or example[place] in allowed)
+            if part := next(fitting, None):
+                parts.append(part)
+            else:
+                like = examples[0][place]
+                parts.append(min(allowed or (), key=lambda p: (-_nearness(p, like), len(p.rstrip("0")), p)))
+        if "direction" not in reading.parts and parts[0][:2] != examples[0][0][:2]:
+            parts[1] = "000"  # A radiograph's view says nothing about a CT or an ultrasound.
+        return "-".join(parts)
+
+    def _examples(self, anatomy: str) -> list[str]:
+        """Codes to borrow from: the suggestion, the site's codes for this part of the body, then common practice."""
+        known = list(self._by_region.get(anatomy[:2], ()))
+        known.sort(key=lambda code: anatomy not in (code[9:12], self.scheme.mirror(code)[9:12]))
+        if self.base and _coded_alike(self.base[9:12], anatomy):
+            known.insert(0, self.base)
+        # An oblique of the right hand is the mirror image of the left hand's, in its direction too.
+        known = [
+            mirror if (mirror := self.scheme.mirror(code))[9:12] == anatomy != code[9:12] else code for code in known
+        ]
+        usual = word_list("usual")
+        row = next((usual[anatomy[:n]] for n in (3, 2, 1) if anatomy[:n] in usual), "1111 000 000")
+        technique, *directions, biosystem = row.split()
+        habit = self.base or max(self.usage, key=self.usage.__getitem__, default="")
+        if habit.startswith("112"):  # A site that codes film goes on coding film.
+            technique = "112" + technique[3]
+        return known + [f"{technique}-{direction}-{anatomy}-{biosystem}" for direction in directions]
+
+    @cached_property
+    def _by_region(self) -> dict[str, list[str]]:
+        """The commonest codes of each part of the body, such as the knee."""
+        codes = defaultdict(list)
+        for code in sorted(self.usage, key=self.usage.__getitem__, reverse=True):
+            codes[code[9:11]].append(code)
+        return {region: commonest[:12] for region, commonest in codes.items()}
+
+
+def _nearness(part: str, like: str) -> int:
+    """`supine` keeps the example's AP or PA, and `expiration` its lateral."""
+    return len(commonprefix([part[:-1], like[:-1]]))
+
+
+def _coded_alike(anatomy: str, other: str) -> bool:
+    """Bones share a technique and a biosystem; the chest, the breast and the abdomen each have their own."""
+    return anatomy[0] == other[0] or not {anatomy[0], other[0]} & set("567")

@@ -1,0 +1,215 @@
+import errno
+import io
+import os
+import random
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from coding.ingest import archives
+from coding.ingest.archives import BadArchive, Member, extract, is_archive, members, printable, walk
+
+METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def with_directory_field(packed, offset, value):
+    start = packed.index(b"PK\x01\x02") + offset
+    return packed[:start] + value + packed[start + len(value) :]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        archives.forget()
+        (tmp_path / "upload").write_bytes(content)
+        return tmp_path / "upload"
+
+    yield save
+    archives.forget()
+
+
+def content_of(archive, locator):
+    target = archive.with_name(f"member{locator}")
+    extract(archive, locator, target)
+    return target.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (zipped({"a": b"1"}), True),
+        (zipped({}), True),
+        (zipped({"a": bytes(500)})[:50], True),
+        (zipped({"[Content_Types].xml": b"", "xl/workbook.xml": b""}), False),
+        (bytes(128) + b"DICM" + zipped({"a": b"1"}), False),
+        (b"PK\x03\x04".ljust(128) + b"DICM", False),
+        (b"", False),
+    ],
+    ids=["zip", "empty zip", "cut zip", "xlsx", "zip in DICOM", "DICOM preamble", "empty"],
+)
+def test_an_archive_is_known_by_its_content(saved, content, expected):
+    assert is_archive(saved(content)) is expected
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_members_of_nested_archives_are_listed_and_extracted(saved, method):
+    sheet, pixels = zipped({"[Content_Types].xml": b""}), random.Random(0).randbytes(9000)
+    files = {"d/": b"", "d\\1": pixels, "inner": zipped({"2": b"two"}), "list.xlsx": sheet, "nothing": b""}
+    archive = saved(zipped(files, method))
+    found = {member.name: content_of(archive, member.locator) for member in members(archive)}
+    assert found == {"d/1": pixels, "inner/2": b"two", "list.xlsx": sheet, "nothing": b""}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (zipped({"../a": b"1"}), "leads out"),
+        (zipped({"/a": b"1"}), "leads out"),
+        (zipped({"b\\..\\..\\a": b"1"}), "leads out"),
+        (with_directory_field(zipped({"a": b"1"}), 8, b"\x01"), "encrypted"),
+        (with_directory_field(zipped({"a": b"1"}), 10, b"\x09"), "Deflate64"),
+        (with_directory_field(zipped({"a": b"1"}), 40, b"\xff\xa1"), "symbolic link"),
+    ],
+    ids=range(6),
+)
+def test_a_member_that_cannot_be_had_says_why_and_is_never_extracted(saved, content, cause):
+    archive = saved(content)
+    (member,) = members(archive)
+    assert cause in member.problem
+    with pytest.raises(BadArchive, match=cause):
+        content_of(archive, member.locator)
+
+
+def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_MEMBER_BYTES", 2000)
+    deep = b"core"
+    for _ in range(archives.MAX_DEPTH):
+        deep = zipped({"z": deep})
+    *bad, good = members(saved(zipped({"big": bytes(2001), "deep": deep, "cut": deep[:60], "good": b"1"})))
+    assert [cause in m.problem for cause, m in zip(["too large", "deep", "damaged"], bad, strict=True)] == [True] * 3
+    assert good == Member("good", [3])
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [
+        ("MAX_MEMBERS", 3, "entries"),
+        ("MAX_ARCHIVE_BYTES", 100, "larger"),
+        ("MAX_EXPANDED_BYTES", 5000, "unpack"),
+        ("MAX_DIRECTORY_BYTES", 60, "list of files"),
+    ],
+)
+def test_an_archive_past_a_limit_is_refused_before_its_first_member(saved, monkeypatch, limit, value, cause):
+    archive = saved(zipped({"a": b"1", "inner": zipped({"b": bytes(3000), "c": bytes(3000)})}))
+    monkeypatch.setattr(archives, limit, value)
+    with pytest.raises(BadArchive, match=cause):
+        next(members(archive))
+
+
+def test_blank_images_pass_the_ratio_that_nested_packing_does_not(saved, monkeypatch):
+    monkeypatch.setattr(archives, "ANY_RATIO_BELOW", 0)
+    blank = zipped({"blank": bytes(10_000_000)})
+    assert list(members(saved(blank))) == [Member("blank", [0])]
+    with pytest.raises(BadArchive, match="times its size"):
+        list(members(saved(zipped({"inner": blank}))))
+
+
+def test_a_member_cannot_outgrow_its_declared_size(saved):
+    archive = saved(with_directory_field(zipped({"a": bytes(100_000)}), 24, (500).to_bytes(4, "little")))
+    with pytest.raises(BadArchive, match="CRC"):
+        extract(archive, [0], target := archive.with_name("target"))
+    assert target.stat().st_size == 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_damaged_archive_gives_the_true_bytes_or_a_reason(saved, method):
+    chance = random.Random(method)
+    pixels, refused = chance.randbytes(200), 0
+    whole = zipped({"a": pixels, "inner": zipped({"b": pixels})}, method)
+    for _ in range(150):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(len(whole))] ^= chance.randrange(1, 256)
+        archive = saved(damaged)
+        try:
+            assert all(content_of(archive, m.locator) == pixels for m in members(archive) if m.name[-1:] in ("a", "b"))
+        except BadArchive:
+            refused += 1
+    assert refused > 20
+
+
+def test_archives_are_opened_once_for_all_members_and_threads(saved, monkeypatch):
+    archive = saved(zipped({"inner": zipped({str(n): str(n) * 999 for n in range(40)})}))
+    opened, real = [], zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda file: opened.append(file) or real(file))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda n: content_of(archive, [0, n]), range(40)))
+    assert found == [str(n).encode() * 999 for n in range(40)]
+    assert len(opened) == 2
+    archives.forget()
+    assert all(file.closed for file in opened)
+
+
+def test_a_replaced_archive_is_opened_again(saved):
+    archive = saved(zipped({"a": b"old", "b": b""}))
+    assert content_of(archive, [0]) == b"old"
+    archive.write_bytes(zipped({"a": b"newer"}))
+    assert content_of(archive, [0]) == b"newer"
+    with pytest.raises(BadArchive, match="changed"):
+        content_of(archive, [1])
+
+
+def test_a_full_disk_is_not_blamed_on_the_archive(saved, monkeypatch):
+    class Full(io.BytesIO):
+        def writelines(self, chunks):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    archive = saved(zipped({"inner": zipped({"a": b"1"})}))
+    monkeypatch.setattr(archives.tempfile, "TemporaryFile", Full)
+    with pytest.raises(OSError, match="No space"):
+        list(members(archive))
+
+
+def test_names_from_a_mac_keep_their_accents(saved):
+    assert next(members(saved(with_directory_field(zipped({"Schädel": b"1"}), 9, b"\0")))).name == "Schädel"
+
+
+def test_any_name_can_be_stored():
+    assert printable(os.fsdecode(b"a\xff") + "\0\né") == "a\ufffd\ufffd\ufffdé"
+
+
+def test_a_walk_gives_each_file_once_in_order_and_stays_out_of_loops(tmp_path):
+    root = tmp_path / "export"
+    for name in ("export/b/2", "export/b/1", "export/a", "elsewhere/3", "private"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    links = {"b/loop": root, "c": root / "b", "up": tmp_path, "linked": tmp_path / "elsewhere", "gone": root / "no"}
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+    (tmp_path / "elsewhere/self").symlink_to(tmp_path / "elsewhere")
+    os.mkfifo(root / "pipe")
+    assert [str(path.relative_to(root)) for path in walk(root)] == ["a", "b/1", "b/2", "gone", "linked/3"]
+    assert list(walk(root / "a")) == [root / "a"]
+    assert not is_archive(root / "pipe")
+
+
+def test_an_unreadable_folder_is_yielded_so_that_it_can_be_reported(tmp_path, monkeypatch):
+    (tmp_path / "locked").mkdir()
+    real = os.listdir
+
+    def listdir(folder):  # Permissions would not stop root, which tests may run as.
+        if Path(folder).name == "locked":
+            raise PermissionError
+        return real(folder)
+
+    monkeypatch.setattr(os, "listdir", listdir)
+    assert list(walk(tmp_path)) == [tmp_path / "locked"]
