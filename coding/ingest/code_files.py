@@ -193,13 +193,15 @@ def _check_cell(field: str, text: str, cell: str) -> None:
 
 
 def _code(text: str, scheme: Scheme) -> str:
-    return scheme.parse(re.sub(r"^'|(?<=^\d{13})[.,]0+$", "", text))
+    return scheme.parse(text.removeprefix("'"))
 
 
 def _text(cell: str) -> str:
     text = cell.translate(_INVISIBLE).strip()
     if text in _EMPTY:
         return ""
+    if whole := re.fullmatch(r"(\d+)[.,]00?", text):  # A column of numbers with a gap is saved as 3145.0.
+        return whole[1]
     # Both forms keep a spreadsheet from reading text as a formula or a number; our exports use the second.
     if guarded := re.fullmatch(r'="(.*)"|\'(\s*[=+\-@].*)', text):
         return (guarded[1] or guarded[2] or "").strip()

@@ -56,4 +56,5 @@ def _parts(path: str) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    """Without differences of case, of Unicode form (a no-break space, wide digits) or of spacing."""
+    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold()).split())

@@ -1,5 +1,6 @@
 """Between IRMA codes and DICOM's Modality, BodyPartExamined, ViewPosition and laterality, by one table."""
 
+# ruff: noqa: RUF071  Codes are meant to be compared character by character.
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence

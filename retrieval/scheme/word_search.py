@@ -1,5 +1,6 @@
 """From a few typed letters to whole codes: `le kn l` finds the lateral view of the left knee."""
 
+# ruff: noqa: RUF071  Codes are meant to be compared character by character.
 import heapq
 import math
 from collections import defaultdict
@@ -91,15 +92,36 @@ class _Search:
     def in_use(self, limit: int) -> list[str]:
         """Each sense is a bit, so the senses that a code satisfies are the AND of one number for each axis."""
         (technique, t), (direction, d), (anatomy, a), (biosystem, b) = map(self._bits, AXES)
-        weight_of = cache(self._best_weight)
-        scored = []
+        fits, weight_of = cache(self._satisfied), cache(self._best_weight)
+        queue = []
         for code, count in self.usage.items():
             part = code[9:12]
             bits = technique.get(code[:4], t) & direction.get(code[5:8], d)
-            weight = weight_of(bits & anatomy.get(part, a) & biosystem.get(code[13:], b))
-            if weight and part not in self.ruled_out:
-                scored.append((-weight - self.anatomy_score(part) - _PER_LOG_USE * math.log1p(count), code))
-        return [code for _, code in heapq.nsmallest(limit, scored)]
+            at_most, satisfied = fits(bits & anatomy.get(part, a) & biosystem.get(code[13:], b))
+            if satisfied and part not in self.ruled_out:
+                rest = self.anatomy_score(part) + _PER_LOG_USE * math.log1p(count)
+                queue.append((-at_most - rest, code, rest, satisfied))
+        # A code waits under the best score that it could have, and is scored exactly only if it reaches the front.
+        heapq.heapify(queue)
+        found: list[str] = []
+        while queue and len(found) < limit:
+            _, code, rest, satisfied = heapq.heappop(queue)
+            if not satisfied:
+                found.append(code)
+            elif weight := weight_of(satisfied):
+                heapq.heappush(queue, (-weight - rest, code, rest, ()))
+        return found
+
+    def _satisfied(self, bits: int) -> tuple[float, tuple[int, ...]]:
+        """The most that the words could weigh, and each word's own bits; nothing if a word has none."""
+        at_most, satisfied = 0.0, []
+        for senses in self.typed:
+            if not (own := bits & (1 << len(senses)) - 1):
+                return 0.0, ()
+            at_most += senses[(own & -own).bit_length() - 1].weight
+            satisfied.append(own)
+            bits >>= len(senses)
+        return at_most, tuple(satisfied)
 
     def _bits(self, axis: str) -> tuple[dict[str, int], int]:
         """The senses that each part of the axis allows, and those that any part does."""
@@ -110,16 +132,10 @@ class _Search:
                 allowed[part] = allowed.get(part, silent) | 1 << bit
         return allowed, silent
 
-    def _best_weight(self, bits: int) -> float:
+    def _best_weight(self, satisfied: tuple[int, ...]) -> float:
         """Of the satisfied senses, the best choice that gives each typed word its own; 0 if there is none."""
         choices: dict[frozenset[str], float] = {frozenset(): 0.0}
-        shifted, first = [], 0
-        for senses in self.typed:
-            if not (own := bits >> first & (1 << len(senses)) - 1):
-                return 0.0
-            shifted.append(own)
-            first += len(senses)
-        for senses, own in zip(self.typed, shifted, strict=True):
+        for senses, own in zip(self.typed, satisfied, strict=True):
             longer: dict[frozenset[str], float] = {}
             while own:
                 sense = senses[(own & -own).bit_length() - 1]

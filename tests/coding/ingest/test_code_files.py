@@ -103,6 +103,10 @@ def test_a_workbooks_numbers_are_names_and_codes_unless_they_were_rounded(read):
     assert "rounded" in rounded.reason
 
 
+def test_whole_numbers_lose_the_point_that_a_data_frame_gave_them(read):
+    assert read("file,code,patient\n3145.0,1121120942700.0,12.0\n") == [CodeRow(2, "3145", KNEE, None, None, "12")]
+
+
 def test_a_second_sheet_of_codes_is_not_passed_over_in_silence(read):
     first, notice = read(workbook([["file", "code"], ["a", KNEE]], [["file", "code"], ["b", HAND]]))
     assert first.name == "a"

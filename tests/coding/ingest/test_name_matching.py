@@ -28,6 +28,7 @@ from coding.ingest.name_matching import best_matches, name_key
         ("1.2.840", ["/x/1.2.840.5"], []),
         ("knee.left", ["/x/knee.left.png", "/x/knee.right.png", "/x/knee.png"], [0]),
         ("./Schädel.png", [unicodedata.normalize("NFD", "/x/SCHÄDEL.png")], [0]),
+        ("scan\xa0\uff11", ["/x/scan 1.png"], [0]),
         ("/", ["", "/x/1.png"], []),
     ],
 )

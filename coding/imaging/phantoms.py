@@ -1,0 +1,63 @@
+"""Drawings that look like radiographs, for the demo and for tests. No patient is in them."""
+
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from coding.imaging import phantom_anatomy as anatomy
+from coding.imaging.film import Film
+
+
+@dataclass(frozen=True)
+class Phantom:
+    name: str
+    code: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class _View:
+    name: str
+    drawing: Callable[[Film], None]
+    aspect: float
+    marker: str = "L"
+
+
+_VIEWS = {
+    "1113-110-500-000": _View("chest-pa", anatomy.chest, 1.02),
+    "1113-210-500-000": _View("chest-lateral", anatomy.chest_lateral, 0.84),
+    "1111-110-414-700": _View("left-hand", anatomy.hand, 0.78),
+    "1111-110-415-700": _View("right-hand", anatomy.hand, 0.78, "R"),
+    "1111-120-942-700": _View("left-knee-ap", anatomy.knee, 0.66),
+    "1111-120-943-700": _View("right-knee-ap", anatomy.knee, 0.66, "R"),
+    "1111-230-942-700": _View("left-knee-lateral", anatomy.knee_lateral, 0.78),
+    "1111-120-200-700": _View("skull", anatomy.skull, 0.8),
+    "1111-120-800-700": _View("pelvis", anatomy.pelvis, 1.24),
+    "1111-120-330-700": _View("lumbar-spine", anatomy.lumbar_spine, 0.62),
+}
+CODES = tuple(_VIEWS)
+
+
+def draw(code: str, seed: int, long_side: int = 640) -> NDArray[np.uint8]:
+    """One of `CODES`. The seed sets build, pose, exposure and noise."""
+    if code not in _VIEWS:
+        raise ValueError(f"There is no phantom for {code}. These have one: {', '.join(CODES)}.")
+    view = _VIEWS[code]
+    chance = np.random.default_rng([seed, zlib.crc32(code.encode())])
+    film = Film(long_side, view.aspect, chance, mirrored=view.marker == "R")
+    view.drawing(film)
+    return film.exposed(view.marker)
+
+
+def phantoms(count_per_code: int, seed: int = 0) -> Iterator[Phantom]:
+    """One of each code in turn. Different seeds share no picture and no name."""
+    for number in range(count_per_code):
+        for code, view in _VIEWS.items():
+            png = io.BytesIO()
+            Image.fromarray(draw(code, seed << 32 | number)).save(png, "PNG", compress_type=zlib.Z_HUFFMAN_ONLY)
+            yield Phantom(f"phantom-{view.name}-{seed}-{number + 1:02}.png", code, png.getvalue())
