@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-RIDGE = 0.3
+RIDGE = 3.0
 """Added to each variance. With few images, plain CCA finds perfect correlations in noise."""
 
 Matrix = NDArray[np.float64]

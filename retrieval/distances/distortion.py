@@ -19,6 +19,13 @@ IDM, P2DHMM, P2DHMDM = range(3)
 NEVER = np.float32(1e20)
 """The cost of a match that is not allowed. Finite, because fast arithmetic assumes that there is no infinity."""
 
+# The planes of the workspace. The query and the reference have two each.
+QUERY, REFERENCE, GREY, INSIDE, BARRED, SQUARES, ACROSS, PARTIAL, ZEROS, BEST, PLANES = 0, 2, *range(4, 13)
+LINE = 16
+"""The floats in a cache line. Planes start on one, and loops cover whole ones so that none ends in a slow remainder."""
+
+unsigned: Any = np.uintp
+"""An index that might be negative is checked for wrapping round, and that keeps a loop from being vectorised."""
 Floats = NDArray[np.float32]
 kernel = njit(cache=True, nogil=True, fastmath=True)
 
@@ -34,6 +41,7 @@ class Settings(NamedTuple):
     """How many numbers describe one pixel."""
     cap: float
     margin: int
+    """How far from the icon a comparison may reach."""
 
 
 def settings_for(model: str, options: Distortion) -> Settings:
@@ -57,10 +65,10 @@ def distortion_distances(query: NDArray[np.uint8], icons: NDArray[np.uint8], mod
 
 def pixel_costs(query: NDArray[np.uint8], icon: NDArray[np.uint8], settings: Settings) -> Floats:
     """The table for one pair. Its columns past SIDE are margin."""
-    query_planes, planes, outside, costs, scratch = _workspace(settings)
-    _lay_out(_squares(query)[0], settings, query_planes)
-    _lay_out(_squares(icon)[0], settings, planes)
-    _fill_costs(query_planes, planes, outside, settings, scratch, costs)
+    work, costs = _workspace(settings)
+    _lay_out(_squares(query)[0], settings, work, QUERY)
+    _lay_out(_squares(icon)[0], settings, work, REFERENCE)
+    _compare(work, settings, costs, False)
     return costs
 
 
@@ -71,110 +79,121 @@ def _squares(icons: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 @kernel
 def _total_costs(query: NDArray[np.uint8], icons: NDArray[np.uint8], settings: Settings) -> Floats:
-    query_planes, planes, outside, costs, scratch = _workspace(settings)
+    work, costs = _workspace(settings)
     paths = np.empty((2 * settings.warp + 3, 2 * settings.warp + 1, SIDE, SIDE), np.float32)
     totals = np.empty(len(icons), np.float32)
-    _lay_out(query, settings, query_planes)
+    _lay_out(query, settings, work, QUERY)
     for reference in range(len(icons)):
-        _lay_out(icons[reference], settings, planes)
-        _fill_costs(query_planes, planes, outside, settings, scratch, costs)
-        if settings.model == IDM:
-            totals[reference] = _sum_of_best(costs, scratch[0])
-        else:
+        _lay_out(icons[reference], settings, work, REFERENCE)
+        totals[reference] = _compare(work, settings, costs, settings.model == IDM)
+        if settings.model != IDM:
             align_pixels(costs, settings, paths)
             totals[reference] = align_columns(paths)[settings.warp + 1, SIDE - 1]
     return totals
 
 
 @kernel
-def _workspace(settings: Settings) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    stride = SIDE + settings.margin
-    length = (SIDE + 2 * settings.margin + 2) * stride
-    outside = np.full(length, NEVER, np.float32)
+def _workspace(settings: Settings) -> tuple[Floats, Floats]:
+    stride, origin = _layout(settings)
+    length = np.intp(_whole_lines(2 * origin + (SIDE + 2) * stride + LINE)) + LINE
+    memory = np.zeros(PLANES * length + LINE, np.float32)
+    skipped = LINE - np.intp(memory.ctypes.data) // memory.itemsize % LINE
+    work = memory[skipped : skipped + PLANES * length].reshape(PLANES, length)
+    work[BARRED] = NEVER
     for row in range(SIDE):
-        start = (settings.margin + 1 + row) * stride
-        for column in range(SIDE):
-            outside[start + column] = 0
-    costs = np.empty((2 * settings.warp + 1, 2 * (settings.warp + settings.sideways) + 1, SIDE, stride), np.float32)
-    planes = np.zeros((3, 2, length), np.float32)
-    return planes[0], planes[1], outside, costs, planes[2]
+        for place in range(origin + row * stride, origin + row * stride + SIDE):
+            work[INSIDE, place], work[BARRED, place] = 1, 0
+    shifts = 2 * settings.warp + 1
+    return work, np.empty((shifts, shifts + 2 * settings.sideways, SIDE, stride), np.float32)
 
 
 @kernel
-def _lay_out(icon: NDArray[np.uint8], settings: Settings, planes: Floats) -> None:
-    """Into (2, flat): both Sobel gradients, or the grey values and nothing. A step from black to white is 1."""
-    grey = np.empty((SIDE + 2, SIDE + 2), np.float32)
-    for row in range(SIDE + 2):
-        source = icon[min(max(row - 1, 0), SIDE - 1)]
+def _layout(settings: Settings) -> tuple[int, Any]:
+    """The distance in memory from one row to the next, and the place of the first pixel."""
+    stride = SIDE + max(settings.warp + settings.sideways, settings.context, 2)
+    corner = settings.context * (stride + 1)
+    return stride, corner + np.intp(_whole_lines((settings.margin + 2) * stride - corner))
+
+
+@kernel
+def _whole_lines(length: int) -> Any:
+    return unsigned(-(-length // LINE) * LINE)
+
+
+@kernel
+def _lay_out(icon: NDArray[np.uint8], settings: Settings, work: Floats, plane: int) -> None:
+    """Into this plane and the next: both Sobel gradients, or the grey values alone. Black to white is a step of 1."""
+    stride, origin = _layout(settings)
+    for row in range(-1, SIDE + 1):  # The edge pixels are repeated once all round.
+        source, start = min(max(row, 0), SIDE - 1), origin + row * stride
         for column in range(SIDE):
-            grey[row, column + 1] = source[column] * np.float32(1 / 255)
-        grey[row, 0], grey[row, SIDE + 1] = grey[row, 1], grey[row, SIDE]
-    quarter, half = np.float32(0.25), np.float32(0.5)
-    for row in range(SIDE):
-        start = (settings.margin + 1 + row) * (SIDE + settings.margin)
-        first, second = planes[0, start:], planes[1, start:]
-        above, level, below = grey[row], grey[row + 1], grey[row + 2]
+            work[GREY, unsigned(start + column)] = icon[source, column]
+        work[GREY, start - 1], work[GREY, start + SIDE] = icon[source, 0], icon[source, SIDE - 1]
+    grey, inside, first, second = work[GREY], work[INSIDE], work[plane], work[plane + 1]
+    one, down = unsigned(1), unsigned(stride)
+    for step in range(_whole_lines(SIDE * stride)):
+        i = unsigned(origin) + step
         if settings.gradients:
-            for x in range(SIDE):
-                falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
-                first[x] = quarter * (falling + rising) + half * (level[x + 2] - level[x])
-                second[x] = quarter * (falling - rising) + half * (below[x + 1] - above[x + 1])
+            falling, rising = grey[i + down + one] - grey[i - down - one], grey[i - down + one] - grey[i + down - one]
+            across, downwards = grey[i + one] - grey[i - one], grey[i + down] - grey[i - down]
+            first[i] = (falling + rising + across + across) * inside[i] * np.float32(1 / (4 * 255))
+            second[i] = (falling - rising + downwards + downwards) * inside[i] * np.float32(1 / (4 * 255))
         else:
-            for x in range(SIDE):
-                first[x] = level[x + 1]
+            first[i] = grey[i] * inside[i] * np.float32(1 / 255)
 
 
 @kernel
-def _fill_costs(
-    query: Floats, icon: Floats, outside: Floats, settings: Settings, scratch: Floats, costs: Floats
-) -> None:
-    """Square the differences once for each shift, then add them up over the context, across and then down."""
-    stride, context, cap = SIDE + settings.margin, settings.context, np.float32(settings.cap)
-    origin, corner = (settings.margin + 1) * stride, context * (stride + 1)
-    squares, across = scratch[0], scratch[1]
-    query_first, query_second = query[0, origin - corner :], query[1, origin - corner :]
-    flat = costs.reshape(costs.shape[0], costs.shape[1], SIDE * stride)
+def _compare(work: Floats, settings: Settings, costs: Floats, only_best: bool) -> Any:
+    """Fill the table or, with `only_best`, give the sum of each pixel's least cost.
+
+    Differences are squared once for each shift, then added up over the context: across, and then down.
+    """
+    stride, origin = _layout(settings)
+    context, cap = settings.context, np.float32(settings.cap)
+    corner = context * (stride + 1)
+    pixels, padded = _whole_lines(SIDE * stride), _whole_lines(SIDE * stride + 2 * corner)
+    table = costs.reshape(costs.shape[0], costs.shape[1], SIDE * stride)
+    for i in range(pixels):
+        work[BEST, i] = cap
     for down in range(costs.shape[0]):
         for right in range(costs.shape[1]):
             moved = origin + (down - settings.warp) * stride + right - settings.warp - settings.sideways
-            first, second = icon[0, moved - corner :], icon[1, moved - corner :]
-            for i in range(SIDE * stride + 2 * corner):
-                one, other = query_first[i] - first[i], query_second[i] - second[i]
-                squares[i] = one * one + other * other
-            cost, barred = flat[down, right], outside[moved:]
-            _add_up(squares, 1, context, across[: (SIDE + 2 * context) * stride])
-            _add_up(across, stride, context, cost)
-            for i in range(len(cost)):
-                cost[i] = min(cost[i], cap) + barred[i]
-
-
-@kernel
-def _add_up(values: Floats, step: int, context: int, sums: Floats) -> None:
-    """sums[i] adds 2 * context + 1 values, `step` apart, from values[i] on."""
-    if context == 0:
-        for i in range(len(sums)):
-            sums[i] = values[i]
-    for ring in range(context):
-        so_far = sums if ring else values
-        one, other = values[(2 * ring + 1) * step :], values[(2 * ring + 2) * step :]
-        for i in range(len(sums)):
-            sums[i] = so_far[i] + one[i] + other[i]
-
-
-@kernel
-def _sum_of_best(costs: Floats, best: Floats) -> Any:
-    stride = costs.shape[3]
-    by_shift = costs.reshape(-1, SIDE * stride)
-    best[:] = NEVER
-    for cost in by_shift:
-        for i in range(len(cost)):
-            best[i] = min(best[i], cost[i])
+            here, there = unsigned(origin - corner), unsigned(moved - corner)
+            for i in range(padded):
+                one = work[QUERY, here + i] - work[REFERENCE, there + i]
+                other = work[QUERY + 1, here + i] - work[REFERENCE + 1, there + i]
+                work[SQUARES, i] = one * one + other * other
+            first, rest, second, third = _three_terms(work, SQUARES, 1, context, padded)
+            for i in range(padded):
+                work[ACROSS, i] = work[first, i] + work[rest, second + i] + work[rest, third + i]
+            first, rest, second, third = _three_terms(work, ACROSS, stride, context, pixels)
+            if only_best:
+                for i in range(pixels):
+                    cost = work[first, i] + work[rest, second + i] + work[rest, third + i]
+                    work[BEST, i] = min(work[BEST, i], cost + work[BARRED, unsigned(moved) + i])
+            else:
+                for i in range(unsigned(SIDE * stride)):
+                    cost = work[first, i] + work[rest, second + i] + work[rest, third + i]
+                    table[down, right, i] = min(cost, cap) + work[BARRED, unsigned(moved) + i]
     total = np.float32(0)
-    for row in range(SIDE):
-        line = best[row * stride :]
-        for column in range(SIDE):
-            total += line[column]
+    for i in range(pixels):
+        total += work[BEST, i] * work[INSIDE, unsigned(origin) + i]
     return total
+
+
+@njit(inline="always")
+def _three_terms(work: Floats, plane: int, step: int, context: int, length: Any) -> tuple[Any, Any, Any, Any]:
+    """A sum of 2 * context + 1 values, `step` apart, as three: a plane, and another plane at two offsets."""
+    if context == 0:
+        return unsigned(plane), unsigned(ZEROS), unsigned(0), unsigned(0)
+    if context > 1:
+        for i in range(length):
+            work[PARTIAL, i] = work[plane, i]
+        for term in range(1, 2 * context - 1):
+            for i in range(length):
+                work[PARTIAL, i] += work[plane, unsigned(term * step) + i]
+    first = PARTIAL if context > 1 else plane
+    return unsigned(first), unsigned(plane), unsigned((2 * context - 1) * step), unsigned(2 * context * step)
 
 
 @kernel

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -6,7 +8,7 @@ from numpy.typing import NDArray
 def icon_distances(query: NDArray[np.uint8], icons: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float64]:
     """(pixels,) against these rows of (references, pixels): the root mean square difference, in grey ranges."""
     # Numba compiles once for each kind of array. A read-only view is the one kind that every array can give.
-    views = [np.ascontiguousarray(array).view() for array in (query, icons, rows)]
+    views: list[Any] = [np.ascontiguousarray(array).view() for array in (query, icons, rows)]
     for view in views:
         view.flags.writeable = False
     return np.sqrt(_squared_differences(*views) / len(query)) / 255

@@ -21,7 +21,7 @@ class Tree(NamedTuple):
 def grow(
     windows: NDArray[np.uint8], classes: NDArray[np.int32], tries: int, smallest: int, random: np.random.Generator
 ) -> Tree:
-    """Each node takes the best of `tries` random tests. One that is pure, or has under `smallest` windows, is a leaf."""
+    """Each node takes the best of `tries` random tests. A leaf is pure, or has under `smallest` windows."""
     return Tree(*_grow(windows, classes, tries, smallest, random))
 
 
@@ -41,7 +41,8 @@ def _grow(
     spare = np.empty_like(members)
     values = np.empty((count, tries), np.uint8)
     run_ends = np.empty(count, np.int64)
-    n_log_n = np.arange(count + 1) * np.log(np.maximum(np.arange(count + 1), 1))
+    sizes = np.arange(count + 1).astype(np.float64)
+    n_log_n = sizes * np.log(np.maximum(sizes, 1.0))
     nodes, waiting = 1, [(0, 0, count)]
     while waiting:
         node, start, end = waiting.pop()
