@@ -1,3 +1,118 @@
-from django.urls import URLPattern
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
-urlpatterns: list[URLPattern] = []
+from coding.api.access import user_of
+from coding.api.batches import BatchSerializer
+from coding.api.jobs import JobSerializer
+from coding.api.shapes import Shape, valid
+from coding.models import PacsServer
+from coding.pacs import servers
+from coding.pacs.inputs import PacsSettingsSerializer, PullSerializer, StudySearchSerializer, WriteBackSerializer
+
+
+class PacsServerSerializer(serializers.ModelSerializer[PacsServer]):
+    class Meta:
+        model = PacsServer
+        fields = ["id", "name", "url", "sign_in"]
+
+
+class StudySerializer(Shape):
+    uid = serializers.CharField()
+    date = serializers.DateField(allow_null=True)
+    modalities = serializers.ListField(child=serializers.CharField())
+    description = serializers.CharField()
+    instances = serializers.IntegerField(allow_null=True)
+
+
+class StudiesSerializer(Shape):
+    results = StudySerializer(many=True)
+    next_offset = serializers.IntegerField(allow_null=True)
+
+
+class ServerList(ListAPIView[PacsServer]):
+    """The servers that have been set up. Credentials are never given back."""
+
+    queryset = PacsServer.objects.all()
+    serializer_class = PacsServerSerializer
+
+    @extend_schema(request=PacsSettingsSerializer, responses={201: PacsServerSerializer})
+    def post(self, request: Request) -> Response:
+        """Set up a PACS."""
+        server = servers.save_server(user_of(request), **valid(PacsSettingsSerializer, request.data))
+        return Response(PacsServerSerializer(server).data, 201, headers={"Location": f"/api/v1/pacs/{server.pk}/"})
+
+
+class ServerDetail(APIView):
+    @extend_schema(responses=PacsServerSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(PacsServerSerializer(get_object_or_404(PacsServer, pk=id)).data)
+
+    @extend_schema(request=PacsSettingsSerializer, responses=PacsServerSerializer)
+    def put(self, request: Request, id: int) -> Response:
+        """Stored credentials stay unless new ones are given, but do not follow the server to another host."""
+        server = get_object_or_404(PacsServer, pk=id)
+        servers.save_server(user_of(request), server, **valid(PacsSettingsSerializer, request.data))
+        return Response(PacsServerSerializer(server).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Forget the server and its credentials. Images and reports stay where they are."""
+        servers.remove_server(user_of(request), get_object_or_404(PacsServer, pk=id))
+        return Response(status=204)
+
+
+class Studies(APIView):
+    @extend_schema(parameters=[StudySearchSerializer], responses=StudiesSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        """Search the PACS. If it fails, the status is 424 and the error `pacs`."""
+        from coding.pacs.studies import find_studies
+
+        server = get_object_or_404(PacsServer, pk=id)
+        found = find_studies(server, **valid(StudySearchSerializer, request.query_params))
+        return Response(StudiesSerializer(found).data)
+
+
+class Pull(APIView):
+    @extend_schema(request=PullSerializer, responses={202: BatchSerializer})
+    def post(self, request: Request, id: int) -> Response:
+        """Import studies as a batch. Given a modality, a study's other series are skipped."""
+        from coding.pacs.pull import start_pull
+
+        server = get_object_or_404(PacsServer, pk=id)
+        batch = start_pull(user_of(request), server, **valid(PullSerializer, request.data))
+        return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
+
+
+class Reports(APIView):
+    @extend_schema(request=WriteBackSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, id: int) -> Response:
+        """Send confirmed codes as Structured Reports. The job's result counts what became of each."""
+        from coding.pacs.write_back import start_write_back
+
+        server = get_object_or_404(PacsServer, pk=id)
+        job = start_write_back(user_of(request), server, valid(WriteBackSerializer, request.data))
+        return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
+
+
+class Stop(APIView):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, id: int) -> Response:
+        """Stop every pull from this PACS, and any sending of reports to it."""
+        servers.stop_jobs(user_of(request), get_object_or_404(PacsServer, pk=id))
+        return Response(status=204)
+
+
+urlpatterns = [
+    path("pacs/", ServerList.as_view(), name="api-pacs-servers"),
+    path("pacs/<int:id>/", ServerDetail.as_view(), name="api-pacs-server"),
+    path("pacs/<int:id>/studies/", Studies.as_view(), name="api-pacs-studies"),
+    path("pacs/<int:id>/pull/", Pull.as_view(), name="api-pacs-pull"),
+    path("pacs/<int:id>/reports/", Reports.as_view(), name="api-pacs-reports"),
+    path("pacs/<int:id>/stop/", Stop.as_view(), name="api-pacs-stop"),
+]

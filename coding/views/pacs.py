@@ -1,3 +1,107 @@
-from django.urls import URLPattern
+from typing import Any
 
-urlpatterns: list[URLPattern] = []
+from django.contrib import messages
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from coding.errors import Refused
+from coding.models import PacsServer, Role
+from coding.pacs import inputs, servers
+from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
+from coding.views.access import UserRequest, page
+
+JOBS_SHOWN = 10
+
+
+def _valid(shape: type[inputs.Shape], typed: QueryDict) -> dict[str, Any]:
+    checked = shape(data=typed)
+    if not checked.is_valid():
+        problems = ((name, next(iter(e.values())) if isinstance(e, dict) else e) for name, e in checked.errors.items())
+        raise Refused(" ".join(f"{name.replace('_', ' ').capitalize()}: {errors[0]}" for name, errors in problems))
+    return checked.validated_data
+
+
+@page(Role.ADMIN, "GET", "POST")
+def server_list(request: UserRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _save(request, None)
+    context = {"servers": PacsServer.objects.order_by("name"), "ae_title": AE_TITLE, "port": DEFAULT_PORT}
+    return render(request, "pacs/list.html", context)
+
+
+@page(Role.ADMIN, "GET", "POST")
+def server_settings(request: UserRequest, id: int) -> HttpResponse:
+    server = get_object_or_404(PacsServer, pk=id)
+    if request.method == "POST":
+        return _save(request, server)
+    return render(request, "pacs/settings.html", {"server": server})
+
+
+def _save(request: UserRequest, server: PacsServer | None) -> HttpResponse:
+    from coding.pacs.dicomweb import Pacs, PacsError
+
+    server = servers.save_server(request.user, server, **_valid(inputs.PacsSettingsSerializer, request.POST))
+    try:
+        with Pacs(server, unhurried=False) as pacs:
+            pacs.check()
+    except PacsError as error:
+        messages.warning(request, f"Saved, but a trial search failed. {error}")
+        return redirect("pacs-settings", server.pk)
+    messages.success(request, "Saved. The PACS answers.")
+    return redirect("pacs-search", server.pk)
+
+
+@page(Role.ADMIN, "GET", "POST")
+def search(request: UserRequest, id: int) -> HttpResponse:
+    from coding.pacs.pull import start_pull
+    from coding.pacs.studies import find_studies
+
+    server = get_object_or_404(PacsServer, pk=id)
+    if request.method == "POST":
+        given = _valid(inputs.PullSerializer, request.POST)
+        if given["every"]:
+            given["studies"] = []  # Whatever is ticked is among them.
+        return redirect("batch", start_pull(request.user, server, **given).pk)
+    context: dict[str, Any] = {"server": server, "running": servers.jobs_of(server).filter(kind="pull", ended=None)}
+    if request.GET:
+        try:
+            context["found"] = find_studies(server, **_valid(inputs.StudySearchSerializer, request.GET))
+        except Refused as error:
+            context["problem"] = str(error)
+    return render(request, "pacs/search.html", context)
+
+
+@page(Role.ADMIN, "GET", "POST")
+def reports(request: UserRequest, id: int) -> HttpResponse:
+    from coding.pacs.write_back import start_write_back
+
+    server = get_object_or_404(PacsServer, pk=id)
+    if request.method == "POST":
+        start_write_back(request.user, server, _valid(inputs.WriteBackSerializer, request.POST))
+        return redirect("pacs-reports", id)
+    jobs = list(servers.jobs_of(server).filter(kind="write_back").select_related("created_by")[:JOBS_SHOWN])
+    return render(request, "pacs/reports.html", {"server": server, "jobs": jobs, "latest": next(iter(jobs), None)})
+
+
+@page(Role.ADMIN, "POST")
+def stop(request: UserRequest, id: int) -> HttpResponse:
+    servers.stop_jobs(request.user, get_object_or_404(PacsServer, pk=id))
+    messages.success(request, "Stopped. What was already imported or sent stays.")
+    return redirect("pacs-search", id)
+
+
+@page(Role.ADMIN, "POST")
+def remove(request: UserRequest, id: int) -> HttpResponse:
+    servers.remove_server(request.user, get_object_or_404(PacsServer, pk=id))
+    return redirect("pacs")
+
+
+urlpatterns = [
+    path("pacs/", server_list, name="pacs"),
+    path("pacs/<int:id>/", search, name="pacs-search"),
+    path("pacs/<int:id>/reports/", reports, name="pacs-reports"),
+    path("pacs/<int:id>/settings/", server_settings, name="pacs-settings"),
+    path("pacs/<int:id>/stop/", stop, name="pacs-stop"),
+    path("pacs/<int:id>/remove/", remove, name="pacs-remove"),
+]

@@ -1,0 +1,74 @@
+import os
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from coding.imaging.sandbox import warm_up
+from coding.management.base import IrmaCommand, threads_here
+from coding.pacs import tag_audit_files
+from coding.pacs.tag_audit import CONFIDENCE, Audit, verdicts
+from coding.search.preparing import prepare_method
+from retrieval.methods import DEFAULT
+
+SHOWN = 20
+
+
+class Command(IrmaCommand):
+    help = "Compare DICOM files' body part, view and side with what their pixels alone say. Nothing is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+        parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each disagreement")
+        parser.add_argument("--html", type=Path, metavar="FILE", help="write one page, with pictures")
+        parser.add_argument("--json", action="store_true", help="print the whole audit as JSON")
+        parser.add_argument(
+            "--confidence",
+            type=float,
+            default=CONFIDENCE,
+            metavar="SHARE",
+            help="how sure the pixels must be (default: %(default)s)",
+        )
+
+    def handle(self, *, paths: list[Path], confidence: float, **options: Any) -> None:
+        if not 0 < confidence <= 1:
+            raise CommandError("The confidence is a share: above 0, and at most 1.")
+        writers = {options["csv"]: tag_audit_files.write_csv, options["html"]: tag_audit_files.write_page}
+        writers.pop(None, None)
+        if options["csv"] and options["csv"] == options["html"]:
+            raise CommandError("The CSV file and the page need a name each.")
+        for path in [*paths, *(target.absolute().parent for target in writers)]:
+            if not path.exists():
+                raise CommandError(f"{path}: there is no such file or folder.")
+        warm_up()
+        audit = Audit(confidence)
+        with self.progress("Preparing the method") as report:
+            prepare_method(DEFAULT, report)
+        with self.progress("Auditing") as report:
+            for verdict in verdicts(paths, confidence, threads_here()):
+                audit.add(verdict)
+                report(audit.counts["files"], 0)
+        for target, write in writers.items():
+            # Pictures and file names are patient data.
+            with open(target, "w", encoding="utf-8", newline="", opener=lambda *how: os.open(*how, 0o600)) as file:
+                write(audit, file)
+        if options["json"]:
+            self.print_json(tag_audit_files.as_json(audit))
+        else:
+            self._sum_up(audit)
+        if audit.failures:
+            raise SystemExit(1)
+
+    def _sum_up(self, audit: Audit) -> None:
+        for verdict in audit.failures[:SHOWN]:
+            self.say(f"failed: {verdict.file}: {verdict.reason}")
+        for group in (group for group in audit.groups() if group.findings):
+            self.stdout.write(f"{group.device}, {group.protocol}: {len(group.findings):,} of {group.checked:,}")
+            for finding in group.findings[:SHOWN]:
+                for doubt in finding.doubts:
+                    said = f"{doubt.tag} is {doubt.tag_says}, the pixels say {doubt.pixels_say}"
+                    self.stdout.write(f"  {finding.file}: {said} ({doubt.confidence:.0%})")
+            if len(group.findings) > SHOWN:
+                self.stdout.write("  ... --csv FILE lists all.")
+        self.stdout.write(", ".join(f"{count:,} {name}" for name, count in audit.counts.items()))

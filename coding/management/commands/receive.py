@@ -1,0 +1,62 @@
+import os
+import shutil
+import signal
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from coding.management.base import IrmaCommand
+from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
+from coding.pacs.reception import PAUSE_SECONDS, OpenBatches
+from coding.scratch import scratch_folder
+
+
+class Command(IrmaCommand):
+    help = f"Receive images by DICOM C-STORE, as the AE title {AE_TITLE}."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help="default: %(default)s")
+        parser.add_argument("--host", default="127.0.0.1", metavar="H", help="any but this machine's own needs --allow")
+        parser.add_argument(
+            "--allow",
+            action="append",
+            default=[],
+            metavar="AE_TITLE",
+            help="a caller that may send, besides those in IRMA_ALLOWED_CALLERS; all others are refused",
+        )
+        parser.add_argument(
+            "--pause",
+            type=int,
+            default=PAUSE_SECONDS,
+            metavar="SECONDS",
+            help="a caller's batch ends after a pause this long (default: %(default)s)",
+        )
+        parser.add_argument("--check", action="store_true", help="send a C-ECHO to a running receiver; exit 1 if none")
+
+    def handle(self, *, host: str, port: int, allow: list[str], pause: int, check: bool, **options: Any) -> None:
+        from coding.imaging.sandbox import warm_up
+        from coding.pacs import receiver
+
+        if not 0 < port < 2**16:
+            raise CommandError("The port must be between 1 and 65535.")
+        if not all(title.strip(" ,") for title in allow):
+            raise CommandError("--allow needs an AE title.")  # An unset variable must not let everyone in.
+        allowed = receiver.ae_titles([*allow, os.environ.get("IRMA_ALLOWED_CALLERS", "")])
+        if check:
+            if not receiver.answers(host, port, allowed[0] if allowed else AE_TITLE):
+                raise CommandError(f"No receiver on {host} port {port} answers this caller.")
+            return
+        batches = OpenBatches(pause)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with receiver.Receiver(host, port, allowed, batches) as server:
+            # In a container, a killed receiver had this same process id, and so this folder.
+            shutil.rmtree(scratch_folder())
+            warm_up()
+            self.say(f"Receiving as {AE_TITLE} on {host} port {port}, from {', '.join(allowed) or 'this machine'}.")
+            try:
+                with suppress(KeyboardInterrupt), receiver.following_up(batches):
+                    server.serve_forever()
+            finally:
+                shutil.rmtree(scratch_folder(), ignore_errors=True)

@@ -1,0 +1,58 @@
+"""multipart/related with one part, as DICOMweb wraps a single instance."""
+
+import secrets
+from collections.abc import Iterator
+from email.message import Message
+from pathlib import Path
+
+DICOM = "application/dicom"
+_ENVELOPE_BYTES = 2**16
+"""What may stand before the instance, and after it."""
+
+
+class CutShort(Exception):
+    """The answer ends before its last boundary."""
+
+
+class NotDicom(Exception):
+    """The answer is of another media type."""
+
+
+def wrapped(instance: bytes) -> tuple[str, bytes]:
+    """The content type and the body."""
+    boundary = secrets.token_hex(16)
+    head, tail = f"--{boundary}\r\nContent-Type: {DICOM}\r\n\r\n", f"\r\n--{boundary}--\r\n"
+    return f'multipart/related; type="{DICOM}"; boundary={boundary}', head.encode() + instance + tail.encode()
+
+
+def unwrap(content_type: str, chunks: Iterator[bytes], target: Path) -> None:
+    """Write the instance to `target` as it comes."""
+    header = Message()
+    header["Content-Type"] = content_type
+    boundary = header.get_boundary()
+    if not boundary and header.get_content_type() not in (DICOM, "application/octet-stream"):
+        raise NotDicom
+    with target.open("w+b") as file:
+        if not boundary:
+            file.writelines(chunks)
+            return
+        delimiter = b"--" + boundary.encode("latin-1")
+        file.write(_after_headers(chunks, delimiter))
+        file.writelines(chunks)
+        start = file.seek(max(0, file.tell() - _ENVELOPE_BYTES))
+        end = file.read().find(b"\r\n" + delimiter)
+        if end < 0:
+            raise CutShort
+        file.truncate(start + end)
+
+
+def _after_headers(chunks: Iterator[bytes], delimiter: bytes) -> bytes:
+    start = b""
+    for chunk in chunks:
+        start += chunk
+        _, found, content = start.partition(delimiter)[2].partition(b"\r\n\r\n")
+        if found:
+            return content
+        if len(start) > _ENVELOPE_BYTES:
+            raise NotDicom
+    raise CutShort

@@ -1,0 +1,129 @@
+"""Import studies from a PACS as a batch.
+
+The batch's sources are the list of work, so a pull resumes wherever it stopped, and its job holds no UID.
+A chosen study waits as one source, which gives way to one for each of its instances.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from pydicom import config
+from pydicom.uid import UID
+
+from coding.errors import Refused
+from coding.imaging.transfer_syntaxes import is_image_class
+from coding.ingest import batches
+from coding.ingest.finishing import finish_if_done
+from coding.ingest.stages import ingest_now
+from coding.job_kinds import MORE
+from coding.jobs.queue import enqueue
+from coding.models import Batch, Job, PacsServer, Source, Status, User
+from coding.pacs.chores import give_up
+from coding.pacs.dicomweb import Match, Pacs, PacsError, PassingError, text_of
+from coding.pacs.servers import server_of
+from coding.pacs.studies import find_studies
+from coding.scratch import scratch_file
+
+MOST_STUDIES = 5000
+SOURCES_PER_TURN = 8
+ROUNDS = 3
+"""An instance that meets a passing fault is put off until the others are done, this often."""
+
+
+def start_pull(
+    admin: User,
+    server: PacsServer,
+    *,
+    studies: Sequence[str] = (),
+    every: bool = False,
+    label: str = "",
+    **criteria: Any,
+) -> Batch:
+    """These studies, or `every` one that fits. Given a modality, a study's other series are left in the PACS."""
+    if every and studies:
+        raise Refused("Choose some studies or every one that fits, but not both.")
+    if every:
+        studies = [study.uid for study in find_studies(server, limit=MOST_STUDIES + 1, **criteria).results]
+    if not studies:
+        raise Refused("No study is chosen or fits, so there is nothing to import.")
+    if len(studies) > MOST_STUDIES:
+        raise Refused(f"One batch takes at most {MOST_STUDIES:,} studies. Narrow the dates.")
+    with transaction.atomic():
+        batch = batches.open_batch(Batch.Origin.PACS, admin, label=label)
+        Source.objects.bulk_create(
+            batches.new_source(uid, batch=batch, study_uid=uid) for uid in dict.fromkeys(studies)
+        )
+        arguments = {"server": server.pk, "modality": criteria.get("modality", "").upper(), "round": 1, "after": 0}
+        enqueue("pull", arguments, batch=batch, user=admin)
+        batches.close(batch)
+    batch.refresh_from_db()
+    return batch
+
+
+def pull_job(job: Job) -> object:
+    assert job.batch
+    state = job.arguments
+    waiting = job.batch.sources.filter(status=Status.WAITING).select_related("batch").order_by("id")
+    try:
+        with Pacs(server_of(job)) as pacs:
+            turn = list(waiting.filter(pk__gt=state["after"])[:SOURCES_PER_TURN])
+            for source in turn:
+                state["after"] = source.pk
+                _pull(pacs, source, state["modality"], last_round=state["round"] >= ROUNDS)
+    except Refused as error:
+        give_up(job.batch, str(error))
+        raise
+    if not turn:
+        state.update(round=state["round"] + 1, after=0)
+    if waiting.exists():
+        return MORE
+    finish_if_done(job.batch.pk)
+    return {"batch": job.batch.pk}
+
+
+def _pull(pacs: Pacs, source: Source, modality: str, *, last_round: bool) -> None:
+    try:
+        if not source.sop_uid:
+            _list_instances(pacs, source, modality)
+            return
+        with scratch_file() as path:
+            pacs.retrieve(source.study_uid, source.series_uid, source.sop_uid, path)
+            ingest_now(source, path)
+    except PacsError as error:
+        pacs.blame(error)
+        if last_round or not isinstance(error, PassingError):
+            _settle(source, Status.FAILED, str(error))
+
+
+def _list_instances(pacs: Pacs, study: Source, modality: str) -> None:
+    query = {"includefield": ["SeriesInstanceUID", "Modality"]}
+    matches = pacs.search(("studies", study.study_uid, "instances"), query, "SOPInstanceUID")
+    instances = [_instance(study, match, modality) for match in matches]
+    if not instances:
+        _settle(study, Status.FAILED, "The PACS has no instances of this study.")
+        return
+    with transaction.atomic():
+        deleted, _ = Source.objects.filter(pk=study.pk, status=Status.WAITING).delete()
+        if deleted:  # Else the batch was erased or stopped meanwhile.
+            Source.objects.bulk_create(instances, ignore_conflicts=True)
+
+
+def _instance(study: Source, match: Match, modality: str) -> Source:
+    series, instance, sop_class = (
+        text_of(match, keyword)[:128] for keyword in ("SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
+    )
+    source = batches.new_source(f"{study.study_uid}/{series}/{instance}", batch=study.batch)
+    kind = UID(sop_class, config.IGNORE)
+    if kind.type == "SOP Class" and not is_image_class(kind):
+        source.status, source.reason = Status.SKIPPED, f"not an image: DICOM {kind.name.removesuffix(' Storage')}"
+    elif modality and text_of(match, "Modality").upper() not in ("", modality):
+        source.status, source.reason = Status.SKIPPED, f"of another modality than {modality}"
+    else:
+        source.study_uid, source.series_uid, source.sop_uid = study.study_uid, series, instance
+        source.sop_class_uid = sop_class
+    return source
+
+
+def _settle(source: Source, status: str, reason: str) -> None:
+    Source.objects.filter(pk=source.pk, status=Status.WAITING).update(status=status, reason=reason)

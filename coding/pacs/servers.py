@@ -1,0 +1,106 @@
+"""Name, change and remove a PACS. No message here repeats an address: it may have been typed with a password."""
+
+import base64
+import re
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.views.decorators.debug import sensitive_variables
+
+from coding.errors import Conflict, Refused
+from coding.models import AuditEvent, Job, JobState, PacsServer, User
+from coding.pacs import chores
+
+_EXAMPLE = "https://pacs.example.org/dicom-web"
+
+
+@sensitive_variables()
+def save_server(
+    admin: User,
+    server: PacsServer | None = None,
+    *,
+    name: str,
+    url: str,
+    username: str = "",
+    password: str = "",
+    token: str = "",
+    forget_credentials: bool = False,
+) -> PacsServer:
+    """With no new credentials the stored ones stay, but they never follow the server to another host."""
+    server = server or PacsServer()
+    url, name_in_url, password_in_url = _without_credentials(url)
+    username, password = username.strip() or name_in_url, password or password_in_url
+    token = re.sub(r"(?i)^bearer\s+", "", token.strip())
+    if token and (username or password):
+        raise Refused("Give a name and password, or a token, but not both.")
+    if token:
+        if not re.fullmatch("[!-~]+", token):
+            raise Refused("A token holds no spaces, line breaks or accented letters. Copy it again.")
+        server.sign_in, server.credentials = PacsServer.SignIn.BEARER, token
+    elif username or password:
+        if not username or ":" in username:
+            raise Refused("A password needs a user name, which cannot hold a colon.")
+        server.sign_in = PacsServer.SignIn.BASIC
+        server.credentials = base64.b64encode(f"{username}:{password}".encode()).decode()
+    elif forget_credentials:
+        server.sign_in, server.credentials = PacsServer.SignIn.NONE, ""
+    elif server.credentials and origin_of(url) != origin_of(server.url):
+        raise Refused("The stored credentials are for the old address. Give them again, or have them forgotten.")
+    server.name, server.url = name.strip(), url
+    try:
+        with transaction.atomic():
+            server.save()
+            AuditEvent.log(admin, "PACS saved", server=server.pk)
+    except IntegrityError:
+        raise Conflict("Another PACS has this name.") from None
+    return server
+
+
+def remove_server(admin: User, server: PacsServer) -> None:
+    with transaction.atomic():
+        if jobs_of(server).filter(ended=None).exists():
+            raise Conflict("Images are being pulled from this PACS, or reports sent to it. Stop that first.")
+        AuditEvent.log(admin, "PACS removed", server=server.pk)
+        server.delete()
+
+
+def jobs_of(server: PacsServer) -> QuerySet[Job]:
+    return Job.objects.filter(kind__in=["pull", "write_back"], arguments__server=server.pk).order_by("-id")
+
+
+def server_of(job: Job) -> PacsServer:
+    if server := PacsServer.objects.filter(pk=job.arguments["server"]).first():
+        return server
+    raise Refused("The PACS has been removed.")
+
+
+def stop_jobs(admin: User, server: PacsServer) -> None:
+    """Each ends after the few images that it has in hand."""
+    with transaction.atomic():
+        stopped = {"state": JobState.FAILED, "error": "An admin stopped it.", "ended": timezone.now()}
+        if jobs_of(server).filter(ended=None).update(**stopped):
+            AuditEvent.log(admin, "PACS work stopped", server=server.pk)
+    chores.schedule()
+
+
+def origin_of(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _without_credentials(typed: str) -> tuple[str, str, str]:
+    try:
+        parts = urlsplit(typed.strip())
+        is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_address = False
+    # A slash, ? or # in a typed password would make its first half the host and its second half the path.
+    if not is_address or "@" in parts.path or re.search(r"[\s\\]", parts.netloc.rpartition("@")[2] + parts.path):
+        raise Refused(f"The address must be a DICOMweb root, such as {_EXAMPLE}. A password has a field of its own.")
+    if parts.query or parts.fragment:
+        raise Refused(f"The address must end with its path, as {_EXAMPLE} does. A token has a field of its own.")
+    path = parts.path.rstrip("/").removesuffix("/studies")
+    url = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, "", ""))
+    return url, unquote(parts.username or ""), unquote(parts.password or "")

@@ -1,0 +1,72 @@
+"""Search a PACS for studies. Of each, only what is needed to choose it is passed on, and nothing is stored."""
+
+import itertools
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from coding.errors import Refused
+from coding.models import PacsServer
+from coding.pacs.dicomweb import PAGE, Match, Pacs, text_of
+
+_SHOWN = ["StudyDescription", "ModalitiesInStudy", "NumberOfStudyRelatedInstances"]
+
+
+@dataclass(frozen=True)
+class Criteria:
+    date_from: date | None = None
+    date_to: date | None = None
+    modality: str = ""
+    description: str = ""
+
+    def query(self) -> dict[str, str]:
+        if self.date_from and self.date_to and self.date_from > self.date_to:
+            raise Refused("The first date is after the last.")
+        dates = "-".join(day.isoformat().replace("-", "") if day else "" for day in (self.date_from, self.date_to))
+        words = self.description.strip("* ")
+        asked = {
+            "StudyDate": "" if dates == "-" else dates,
+            "ModalitiesInStudy": self.modality.upper(),
+            # In a query a backslash, and for some servers a comma, would part two values; ? is any one character.
+            "StudyDescription": words and f"*{words}*".replace("\\", "?").replace(",", "?"),
+        }
+        return {keyword: value for keyword, value in asked.items() if value}
+
+
+@dataclass(frozen=True)
+class Study:
+    uid: str
+    date: date | None
+    modalities: list[str]
+    description: str
+    instances: int | None
+
+
+@dataclass(frozen=True)
+class Studies:
+    results: list[Study]
+    next_offset: int | None
+
+
+def find_studies(server: PacsServer, *, offset: int = 0, limit: int, **criteria: Any) -> Studies:
+    """Some of the matches, in the server's order. The keywords are the fields of `Criteria`."""
+    query = {**Criteria(**criteria).query(), "includefield": _SHOWN}
+    with Pacs(server, unhurried=False) as pacs:
+        matches = pacs.search(("studies",), query, "StudyInstanceUID", offset=offset, page=min(limit + 1, PAGE))
+        found = [_study(match) for match in itertools.islice(matches, limit + 1)]
+    return Studies(found[:limit], offset + limit if len(found) > limit else None)
+
+
+def _study(match: Match) -> Study:
+    try:
+        day = date.fromisoformat(text_of(match, "StudyDate").replace(".", ""))
+    except ValueError:
+        day = None
+    instances = text_of(match, "NumberOfStudyRelatedInstances")
+    return Study(
+        text_of(match, "StudyInstanceUID"),
+        day,
+        [modality for modality in text_of(match, "ModalitiesInStudy").split("\\") if modality],
+        text_of(match, "StudyDescription"),
+        int(instances) if instances.isdecimal() else None,
+    )
