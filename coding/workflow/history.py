@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from coding.models import Decision, Image, Kind, Site, State, User
+from coding.models import Decision, How, Image, Kind, Site, State, User
 from coding.site_scheme import SiteScheme, site_scheme
 from coding.workflow.decisions import is_second_reader
 from retrieval.scheme import InvalidCode
@@ -41,6 +41,10 @@ class Event:
         if self.kind == Kind.CODE:
             return "First reading" if self.state == State.SECOND_READING else "Coded"
         return "Cannot be coded" if self.kind == Kind.UNCODABLE else Kind(self.kind).label
+
+    @property
+    def how_in_words(self) -> str:
+        return How(self.how).label if self.how else ""
 
 
 def not_undone(decisions: QuerySet[Decision]) -> QuerySet[Decision]:

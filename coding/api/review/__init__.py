@@ -1,0 +1,13 @@
+"""Endpoints for reviewers and admins: disputes, suspects, tracing, flags, own codes and the audit trail."""
+
+from coding.api.review import administration, agreement, disputes, flags, history, repair, suspects
+
+urlpatterns = [
+    *disputes.urlpatterns,
+    *agreement.urlpatterns,
+    *suspects.urlpatterns,
+    *history.urlpatterns,
+    *repair.urlpatterns,
+    *flags.urlpatterns,
+    *administration.urlpatterns,
+]

@@ -1,0 +1,103 @@
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.paging import NewestFirst
+from coding.api.shapes import Shape, valid
+from coding.models import AuditEvent, LocalTerm, Role, Site
+from coding.pseudonyms import patient_pseudonym
+from coding.workflow import audit, erasing, local_terms
+from retrieval.scheme import AXES
+
+
+class AuditEventSerializer(Shape):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    user = serializers.CharField(source="actor.username", allow_null=True)
+    action = serializers.CharField()
+    facts = serializers.DictField()
+
+
+class AuditFilterSerializer(Shape):
+    action = serializers.CharField(max_length=40, required=False)
+    user = serializers.CharField(max_length=150, required=False)
+
+
+class LocalTermSerializer(Shape):
+    id = serializers.IntegerField(read_only=True)
+    kind = serializers.ChoiceField(LocalTerm.Kind.values)
+    axis = serializers.ChoiceField(AXES)
+    path = serializers.CharField(max_length=4, help_text="The new entry's characters, or those of the entry meant.")
+    text = serializers.CharField(max_length=500)
+
+
+class PatientErasureSerializer(Shape):
+    patient_id = serializers.CharField(max_length=200)
+    issuer = serializers.CharField(max_length=200, default="", allow_blank=True)
+    erase = serializers.BooleanField(default=False, help_text="Unless this is true, the images are only listed.")
+
+
+class PatientImagesSerializer(Shape):
+    images = serializers.ListField(child=serializers.IntegerField())
+    erased = serializers.BooleanField()
+
+
+@extend_schema(parameters=[AuditFilterSerializer])
+class AuditTrail(ListAPIView[AuditEvent]):
+    """Sign-ins, imports, exports, erasures and changes to users and settings, newest first."""
+
+    serializer_class = AuditEventSerializer
+    pagination_class = NewestFirst
+
+    def get_queryset(self) -> QuerySet[AuditEvent]:
+        if getattr(self, "swagger_fake_view", False):
+            return AuditEvent.objects.none()
+        return audit.events(**valid(AuditFilterSerializer, self.request.query_params))
+
+
+class LocalTerms(ListAPIView[LocalTerm]):
+    """This site's own entries, synonyms and guidance."""
+
+    roles = {"GET": Role.READER, "HEAD": Role.READER}
+    serializer_class = LocalTermSerializer
+    queryset = LocalTerm.objects.all()
+
+    @extend_schema(request=LocalTermSerializer, responses={201: LocalTermSerializer})
+    def post(self, request: Request) -> Response:
+        """Add one. Adding the same again changes nothing."""
+        term = local_terms.add_term(user_of(request), **valid(LocalTermSerializer, request.data))
+        return Response(LocalTermSerializer(term).data, 201)
+
+
+class LocalTermDetail(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """409 for an entry that is in use."""
+        local_terms.remove_term(user_of(request), get_object_or_404(LocalTerm, pk=id))
+        return Response(status=204)
+
+
+class PatientErasure(APIView):
+    @extend_schema(request=PatientErasureSerializer, responses=PatientImagesSerializer)
+    def post(self, request: Request) -> Response:
+        """List a patient's images, or erase them for good. The id is sent in the body, so that no log holds it."""
+        given = valid(PatientErasureSerializer, request.data)
+        images = erasing.images_of_patient(patient_pseudonym(Site.current(), given["patient_id"], given["issuer"]))
+        ids = list(images.order_by("pk").values_list("pk", flat=True))
+        erased = given["erase"] and erasing.erase_images(user_of(request), images) > 0
+        return Response({"images": ids, "erased": erased})
+
+
+urlpatterns = [
+    path("audit/", AuditTrail.as_view(), name="api-audit"),
+    path("local-terms/", LocalTerms.as_view(), name="api-local-terms"),
+    path("local-terms/<int:id>/", LocalTermDetail.as_view(), name="api-local-term"),
+    path("erase-patient/", PatientErasure.as_view(), name="api-erase-patient"),
+]

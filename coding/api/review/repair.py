@@ -1,0 +1,131 @@
+from itertools import islice
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.images import image_for
+from coding.api.review.shapes import ReviewStepSerializer, note_field, step_response
+from coding.api.shapes import Shape, id_field, valid
+from coding.image_filters import ImageFilter
+from coding.models import Kind, Role
+from coding.workflow import recoding, tracing
+from coding.workflow.decisions import MOST_IN_ONE_STEP, Choice, decide
+
+FILTERS = ", ".join(ImageFilter.base_filters)
+
+
+class ReopeningSerializer(Shape):
+    replaces = serializers.CharField(max_length=40, allow_null=True, help_text="The code that you saw, or null.")
+    note = note_field()
+
+
+class FollowerSerializer(Shape):
+    image_id = serializers.IntegerField()
+    code = serializers.CharField()
+    adopted_from = serializers.IntegerField()
+    depth = serializers.IntegerField(help_text="1 if it adopted the code directly.")
+    reader = serializers.CharField(allow_null=True)
+    read_twice = serializers.BooleanField()
+    outdated = serializers.BooleanField(help_text="The traced image no longer has the code that was passed on.")
+
+
+class FollowersSerializer(Shape):
+    results = FollowerSerializer(many=True, help_text=f"The nearest {MOST_IN_ONE_STEP:,}.")
+
+
+class ChosenFollowersSerializer(Shape):
+    images = serializers.ListField(
+        child=id_field(), max_length=MOST_IN_ONE_STEP, required=False, help_text="By default, the outdated ones."
+    )
+
+
+class RecodingSerializer(Shape):
+    selection = serializers.DictField(
+        child=serializers.CharField(max_length=64), help_text=f"Filters of the image list: {FILTERS}."
+    )
+    pattern = serializers.CharField(max_length=40, help_text="The new code; * keeps an image's own character.")
+
+    def validate_selection(self, selection: dict[str, str]) -> dict[str, str]:
+        if set(selection) - set(ImageFilter.base_filters):  # A mistyped filter would select everything.
+            raise serializers.ValidationError(f"The filters are: {FILTERS}.")
+        return selection
+
+
+class PreviewedRecodingSerializer(RecodingSerializer):
+    fingerprint = serializers.CharField(max_length=64, help_text="From the preview.")
+    note = note_field()
+
+
+class CodeChangeSerializer(Shape):
+    old = serializers.CharField()
+    new = serializers.CharField()
+    image_ids = serializers.ListField(child=serializers.IntegerField())
+    problem = serializers.CharField(allow_blank=True, help_text="Why `new` is not a code, or empty.")
+
+
+class RecodingPlanSerializer(Shape):
+    images = serializers.IntegerField()
+    changes = CodeChangeSerializer(many=True)
+    fingerprint = serializers.CharField()
+
+
+class Reopening(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=ReopeningSerializer, responses=ReviewStepSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Take the image's code away, and put it back into the queue."""
+        choice = Choice(image_for(request, id).pk, kind=Kind.REOPEN, **valid(ReopeningSerializer, request.data))
+        return step_response(decide(user_of(request), [choice]))
+
+
+class Followers(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=FollowersSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        """References that adopted this image's code, directly or down a chain, and still stand on it."""
+        followers = tracing.followers_of(image_for(request, id), user_of(request))
+        return Response({"results": [vars(follower) for follower in islice(followers, MOST_IN_ONE_STEP)]})
+
+
+class FollowersReopening(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=ChosenFollowersSerializer, responses=ReviewStepSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Reopen followers, as one step."""
+        image, given = image_for(request, id), valid(ChosenFollowersSerializer, request.data)
+        return step_response(tracing.reopen_followers(user_of(request), image, given.get("images")))
+
+
+class RecodingPreview(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=RecodingSerializer, responses=RecodingPlanSerializer)
+    def post(self, request: Request) -> Response:
+        """What a recoding would change. Nothing is changed."""
+        return Response(RecodingPlanSerializer(recoding.plan(**valid(RecodingSerializer, request.data))).data)
+
+
+class Recoding(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=PreviewedRecodingSerializer, responses=ReviewStepSerializer)
+    def post(self, request: Request) -> Response:
+        """Apply a preview as one step. 409 if the selection has changed since."""
+        return step_response(recoding.recode(user_of(request), **valid(PreviewedRecodingSerializer, request.data)))
+
+
+urlpatterns = [
+    path("images/<int:id>/reopen/", Reopening.as_view(), name="api-reopen"),
+    path("images/<int:id>/followers/", Followers.as_view(), name="api-followers"),
+    path("images/<int:id>/followers/reopen/", FollowersReopening.as_view(), name="api-reopen-followers"),
+    path("recode/preview/", RecodingPreview.as_view(), name="api-recode-preview"),
+    path("recode/", Recoding.as_view(), name="api-recode"),
+]

@@ -1,0 +1,80 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.images import image_for
+from coding.api.jobs import JobSerializer
+from coding.api.review.shapes import ReviewStepSerializer, note_field, step_response
+from coding.api.shapes import Shape, valid
+from coding.models import Kind, Role
+from coding.search.suspects import page_of_cases, start_search
+from coding.workflow.decisions import Choice, decide
+
+
+class WitnessSerializer(Shape):
+    id = serializers.IntegerField()
+    code = serializers.CharField()
+
+
+class SuspectSerializer(Shape):
+    image_id = serializers.IntegerField()
+    code = serializers.CharField()
+    suggested = serializers.CharField(help_text="What the other references would give it; often its own code.")
+    score = serializers.FloatField(help_text="Higher is more doubtful.")
+    neighbours = WitnessSerializer(many=True)
+    twin = WitnessSerializer(allow_null=True, help_text="A near-duplicate with another code.")
+
+
+class SuspectPageSerializer(Shape):
+    next = serializers.CharField(allow_null=True)
+    results = SuspectSerializer(many=True)
+
+
+class SuspectQuerySerializer(Shape):
+    twins = serializers.BooleanField(default=False, help_text="Only near-duplicates with different codes.")
+    page_size = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+    cursor = serializers.CharField(max_length=80, required=False)
+
+
+class ConfirmationSerializer(Shape):
+    code = serializers.CharField(max_length=40, help_text="The code that you saw.")
+    note = note_field()
+
+
+class Suspects(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(parameters=[SuspectQuerySerializer], responses=SuspectPageSerializer)
+    def get(self, request: Request) -> Response:
+        """References as of the last search, most doubtful first, without those confirmed or changed since."""
+        given = valid(SuspectQuerySerializer, request.query_params)
+        cases, cursor = page_of_cases(given["twins"], given["page_size"], given.get("cursor", ""))
+        following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response({"next": following, "results": [case.as_json() for case in cases]})
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Check every reference against the others again."""
+        return Response(JobSerializer(start_search(user_of(request))).data, 202)
+
+
+class Confirmation(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(request=ConfirmationSerializer, responses=ReviewStepSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Say that the code is right, which takes the image off the list of suspects."""
+        image, given = image_for(request, id), valid(ConfirmationSerializer, request.data)
+        choice = Choice(image.pk, given["code"], given["code"], Kind.CONFIRMATION, note=given["note"])
+        return step_response(decide(user_of(request), [choice]))
+
+
+urlpatterns = [
+    path("suspects/", Suspects.as_view(), name="api-suspects"),
+    path("images/<int:id>/confirmation/", Confirmation.as_view(), name="api-confirmation"),
+]

@@ -1,0 +1,36 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from coding.jobs.queue import enqueue
+from coding.management.base import IrmaCommand
+from coding.search.suspects import Case, every_case
+from coding.site_scheme import SiteScheme, site_scheme
+
+
+class Command(IrmaCommand):
+    help = "List the coded images that no reviewer has confirmed, most doubtful first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--json", action="store_true", help="one image a line")
+
+    def handle(self, **options: Any) -> None:
+        # A job of its own: one that is under way has judged its first images against older codes.
+        self.see_through(enqueue("suspects"), "Looking for wrong codes")
+        scheme, listed = site_scheme(), False
+        for case in every_case():
+            listed = True
+            if options["json"]:
+                self.print_json(case.as_json())
+            else:
+                self.stdout.write(_in_words(case, scheme))
+        if not listed:
+            self.say("There are no unconfirmed references to check.")
+
+
+def _in_words(case: Case, scheme: SiteScheme) -> str:
+    line = f"{case.score:5.2f}  image {case.image_id}: {case.code} {scheme.tree.title(case.code)}"
+    if case.suggested != case.code:
+        line += f"; the others suggest {case.suggested} {scheme.tree.title(case.suggested)}"
+    if case.twin:
+        line += f"; its near-duplicate, image {case.twin[0]}, has {case.twin[1]}"
+    return line

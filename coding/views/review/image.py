@@ -1,0 +1,80 @@
+"""One image's own page."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from coding.errors import Refused
+from coding.models import How, Image, Kind, Role, State
+from coding.site_scheme import site_scheme
+from coding.views.access import UserRequest, page
+from coding.views.review.forms import DecisionForm, posted
+from coding.views.review.steps import back_to, last_step
+from coding.workflow import erasing, screening, tracing
+from coding.workflow.decisions import Choice, code_seen_by, decide, is_second_reader
+from coding.workflow.history import history_of
+
+SOURCES_SHOWN = 50
+
+
+def kept_image(id: int) -> Image:
+    return get_object_or_404(Image.objects.kept(), pk=id)
+
+
+@page(Role.READER)
+def image_page(request: UserRequest, id: int) -> HttpResponse:
+    image, user = get_object_or_404(Image.objects.select_related("batch", "decision"), pk=id), request.user
+    seen = code_seen_by(user, image)
+    context: dict[str, object] = {
+        "image": image,
+        "is_erased": image.state == State.ERASED,
+        "described": site_scheme().describe(seen) if seen else None,
+        "blind": is_second_reader(user, image),
+        "history": history_of(image, user),
+        "header": [(name, _as_text(value)) for name, value in image.header.items()],
+    }
+    if user.is_reviewer:
+        context |= {"last_step": last_step(request), "is_adopted": image.adoptions.exists()}
+        if context["is_adopted"] and not context["last_step"]:
+            context["misled"] = tracing.count_misled(image, user)
+    if user.is_admin:
+        context["sources"] = image.sources.order_by("id")[:SOURCES_SHOWN]
+    return render(request, "review/image.html", context)
+
+
+def _as_text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+@page(Role.READER, "POST")
+def flag_image(request: UserRequest, id: int) -> HttpResponse:
+    screening.raise_flag(request.user, kept_image(id))
+    messages.success(request, "Flagged. Its pixels are kept from clients and exports until a reviewer has looked.")
+    return redirect("image", id)
+
+
+@page(Role.REVIEWER, "POST")
+def correct_image(request: UserRequest, id: int) -> HttpResponse:
+    given = posted(DecisionForm, request)
+    if Kind.REOPEN in request.POST:
+        choice = Choice(id, replaces=given["replaces"], kind=Kind.REOPEN, note=given["note"])
+    elif given["typed"]:
+        choice = Choice(id, given["typed"], given["replaces"], how=How.WORDS, note=given["note"])
+    else:
+        raise Refused("Give the right code, or reopen the image.")
+    return back_to(request, "image", id, after=decide(request.user, [choice]))
+
+
+@page(Role.ADMIN, "POST")
+def erase_image(request: UserRequest, id: int) -> HttpResponse:
+    erasing.erase_images(request.user, Image.objects.filter(pk=kept_image(id).pk))
+    return redirect("image", id)
+
+
+urlpatterns = [
+    path("images/<int:id>/", image_page, name="image"),
+    path("images/<int:id>/flag/", flag_image, name="flag-image"),
+    path("images/<int:id>/correct/", correct_image, name="correct-image"),
+    path("images/<int:id>/erase/", erase_image, name="erase-image"),
+]

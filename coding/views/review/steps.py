@@ -1,0 +1,56 @@
+"""After every decision the page says what was done, and offers to undo it and to trace what it corrected."""
+
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Exists, F, OuterRef
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.urls import path, reverse
+
+from coding.models import Decision, Kind, Role
+from coding.views.access import UserRequest, came_from, page
+from coding.workflow import tracing
+from coding.workflow.decisions import undo
+
+TRACED = 5
+
+
+def back_to(request: UserRequest, name: str, *arguments: int, after: Sequence[Decision] = ()) -> HttpResponse:
+    """To that page, keeping its place if the request came from it."""
+    target, origin = reverse(name, args=arguments), urlsplit(came_from(request) or "")
+    return _with_step(target, origin.query if origin.path == target else "", after)
+
+
+def _with_step(target: str, query: str, decisions: Sequence[Decision]) -> HttpResponse:
+    values = QueryDict(query, mutable=True)
+    values.setlist("step", [str(decision.step) for decision in decisions[:1]])
+    return redirect(f"{target}?{values.urlencode()}".rstrip("?"))
+
+
+def last_step(request: UserRequest) -> dict[str, object] | None:
+    """For review/parts/last_step.html: the step that the address names, as far as it still stands."""
+    try:
+        step = UUID(request.GET.get("step", ""))
+    except ValueError:
+        return None
+    standing = Decision.objects.filter(step=step, reader=request.user, image__decision=F("pk"))
+    standing = standing.exclude(kind=Kind.ERASURE).select_related("image").order_by("pk")
+    if not (first := standing.first()):
+        return None
+    adopted = standing.filter(Exists(Decision.objects.filter(adopted_from=OuterRef("image"))))
+    misled = [(d.image, tracing.count_misled(d.image, request.user)) for d in adopted[:TRACED]]
+    return {"first": first, "images": standing.count(), "misled": [pair for pair in misled if pair[1]]}
+
+
+@page(Role.REVIEWER, "POST")
+def undo_step(request: UserRequest, step: UUID) -> HttpResponse:
+    undone = len(undo(request.user, step))
+    messages.success(request, f"Undone for {undone:,} images." if undone > 1 else "Undone.")
+    origin = urlsplit(came_from(request) or reverse("disputes"))
+    return _with_step(origin._replace(query="", fragment="").geturl(), origin.query, ())
+
+
+urlpatterns = [path("review/steps/<uuid:step>/undo/", undo_step, name="undo-review-step")]

@@ -1,0 +1,93 @@
+"""Change the code, or some of its characters, for a selection of references: preview it, then apply it as one step."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from coding.errors import Conflict, Refused
+from coding.image_filters import filtered
+from coding.models import AuditEvent, Decision, How, Image, Tally, User
+from coding.site_scheme import site_scheme
+from coding.workflow.decisions import MOST_IN_ONE_STEP, Choice, decide
+from coding.workflow.ledger import changing_references
+from retrieval.scheme import AXES, UNKNOWN
+
+
+@dataclass(frozen=True)
+class Change:
+    old: str
+    new: str
+    image_ids: list[int]
+    problem: str
+    """Why `new` is not a code, or empty."""
+    in_words: list[tuple[str, str, str]]
+    """Each axis that changes, with its old and new words."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    pattern: str
+    changes: list[Change]
+
+    @property
+    def images(self) -> int:
+        return sum(len(change.image_ids) for change in self.changes)
+
+    @property
+    def problem(self) -> str:
+        return next((f"{c.old} would become {c.new}. {c.problem}" for c in self.changes if c.problem), "")
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self.changes).encode()).hexdigest()
+
+
+def plan(selection: Mapping[str, Any], pattern: str) -> Plan:
+    """`selection` holds image filters. In `pattern`, `*` keeps an image's own character."""
+    scheme = site_scheme()
+    pattern = scheme.parse(pattern, pattern=True)
+    if pattern == UNKNOWN:
+        raise Refused("This would change nothing. Give a whole code, or single axes as in ****-120-***-***.")
+    references = filtered(Image.objects.references(), selection)
+    if not selection.get("batch"):
+        references = references.filter(demo=False)
+    changing = [code for code in Tally.codes_in_use(demo=None) if _overlaid(code, pattern) != code]
+    rows = list(references.filter(code__in=changing).order_by().values_list("code", "pk")[: MOST_IN_ONE_STEP + 1])
+    if len(rows) > MOST_IN_ONE_STEP:
+        raise Refused(f"One step can recode at most {MOST_IN_ONE_STEP:,} images. Narrow the selection, say by batch.")
+    ids = defaultdict(list)
+    for code, image_id in sorted(rows):
+        ids[code].append(image_id)
+    changes = []
+    for code, image_ids in ids.items():
+        new = _overlaid(code, pattern)
+        try:
+            before, after = scheme.tree.words(code), scheme.tree.words(scheme.parse(new))
+        except Refused as error:
+            changes.append(Change(code, new, image_ids, str(error), []))
+        else:
+            in_words = [(axis, before[axis], after[axis]) for axis in AXES if before[axis] != after[axis]]
+            changes.append(Change(code, new, image_ids, "", in_words))
+    return Plan(pattern, changes)
+
+
+def recode(
+    reviewer: User, selection: Mapping[str, Any], pattern: str, fingerprint: str, note: str = ""
+) -> list[Decision]:
+    """Only if it still comes to exactly what the preview with this fingerprint showed."""
+    planned = plan(selection, pattern)
+    if planned.fingerprint != fingerprint:
+        raise Conflict("The selection has changed since the preview. Nothing was recoded: look at the preview again.")
+    if planned.problem or not planned.changes:
+        raise Refused(planned.problem or "No reference in this selection would change.")
+    choices = [Choice(i, c.new, c.old, how=How.BULK, note=note) for c in planned.changes for i in c.image_ids]
+    with changing_references():
+        decisions = decide(reviewer, choices)
+        AuditEvent.log(reviewer, "recoded", images=len(decisions), pattern=planned.pattern)
+    return decisions
+
+
+def _overlaid(code: str, pattern: str) -> str:
+    return "".join(own if given == "*" else given for own, given in zip(code, pattern, strict=True))
