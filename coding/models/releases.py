@@ -1,15 +1,87 @@
+import json
+from functools import cached_property
+from typing import Any
+
 from django.db import models
+from django.db.models import F, Q
 from django.utils import timezone
+
+
+class Side(models.TextChoices):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+class Split(models.Model):
+    """The side that an image was given when it was first exported or released. It never changes."""
+
+    image = models.OneToOneField("Image", models.CASCADE, primary_key=True, related_name="split")
+    side = models.CharField(max_length=10, choices=Side)
+    apart = models.BooleanField(default=False)
+    """Its patient has turned out to be on another side, so it is used on neither."""
+    change = models.BigIntegerField(default=-1)
+    """The image's `change` when its patient was last looked at."""
 
 
 class Release(models.Model):
     """A named, frozen state of the reference."""
 
-    name = models.CharField(max_length=100, unique=True)
+    name = models.CharField(max_length=120, unique=True)
     created = models.DateTimeField(default=timezone.now)
+    batch = models.ForeignKey("Batch", models.PROTECT, null=True, related_name="+")
+    """Set if it was cut at another site and imported here."""
+    finished = models.BooleanField(default=False)
+    card_text = models.TextField(blank=True)
+    """The data card as JSON, byte for byte. It holds the manifest's SHA-256."""
+    checksum = models.CharField(max_length=64, blank=True)
+    """The SHA-256 of the card, and so of everything."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["checksum"], condition=Q(checksum__gt=""), name="one_release")]
+
+    @cached_property
+    def card(self) -> dict[str, Any]:
+        return json.loads(self.card_text)
+
+
+_AS_RELEASED = Q(scan_digest__gt="", image__flag="", image__scan_digest=F("scan_digest"))
+
+
+class ReleasedImageQuerySet(models.QuerySet["ReleasedImage"]):
+    def standing(self) -> "ReleasedImageQuerySet":
+        return self.filter(_AS_RELEASED)
+
+    def withdrawn(self) -> "ReleasedImageQuerySet":
+        return self.filter(Q(image=None) | ~_AS_RELEASED)
+
+    def forget(self) -> None:
+        """For an erasure. Without its salt, a seal matches no picture and no patient."""
+        self.update(salt="", scan_digest="", patient="", finding="", regions=None, region_bits=0)
 
 
 class ReleasedImage(models.Model):
-    release = models.ForeignKey(Release, models.CASCADE, related_name="images")
-    image = models.ForeignKey("Image", models.PROTECT, related_name="+")
-    code = models.CharField(max_length=16)
+    release = models.ForeignKey(Release, models.CASCADE, related_name="images", db_index=False)
+    image = models.ForeignKey("Image", models.PROTECT, null=True, related_name="+")
+    """Null if it had been withdrawn before the release came here."""
+
+    # Its line of the manifest, which stays for good.
+    number = models.BigIntegerField(default=0)
+    """The image's id at the site that cut the release."""
+    code = models.CharField(max_length=16, db_index=True)
+    split = models.CharField(max_length=10, choices=Side, blank=True)
+    seal = models.CharField(max_length=64, blank=True)
+
+    # What the seal vouches for, which an erasure wipes.
+    salt = models.CharField(max_length=32, blank=True)
+    scan_digest = models.CharField(max_length=64, blank=True)
+    patient = models.CharField(max_length=17, blank=True)
+    finding = models.CharField(max_length=64, blank=True)
+    regions = models.CharField(max_length=40, null=True)  # noqa: DJ001  As `Image.given_regions`.
+    region_bits = models.SmallIntegerField(default=0)
+
+    objects = ReleasedImageQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["release", "number"], name="one_released_image")]
+        indexes = [models.Index(fields=["release", "image"], name="released_by_image")]
