@@ -1,3 +1,245 @@
-from django.urls import URLPattern
+"""The endpoints of exports and releases."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.jobs import JobSerializer
+from coding.api.paging import NewestFirst
+from coding.api.shapes import Shape, id_field, valid
+from coding.exports import jobs as exports
+from coding.exports.export import FORMATS, Order
+from coding.exports.selection import FILTERS, STATES
+from coding.image_filters import CODE_PREFIX
+from coding.models import Job, Release, ReleasedImage, Role
+from coding.models.releases import Side
+from coding.releases import jobs as release_jobs
+from coding.releases.cards import LONGEST
+from coding.releases.catalogue import releases
+from coding.releases.comparing import CHANGES, comparison_page
+from coding.releases.manifest import manifest_of
+from coding.releases.withdrawals import why_withdrawn, withdrawn_rows
+from retrieval.scheme import AXES
+from retrieval.scheme.regions import REGIONS
+
+_TABLES = {name: kind for name, kind in FORMATS.items() if kind.is_table}
+
+
+class ExportOrderSerializer(Shape):
+    format = serializers.ChoiceField(list(FORMATS), default="csv")
+    release = id_field(required=False, help_text="Its images that are not withdrawn, with the labels that it froze.")
+    demo = serializers.BooleanField(default=False, help_text="The drawn demo images instead of the real ones.")
+    state = serializers.ChoiceField(STATES, required=False, help_text="`coded` unless given.")
+    code = serializers.RegexField(CODE_PREFIX, required=False, help_text="The start of a code; * is any character.")
+    batch = id_field(required=False)
+    modality = serializers.CharField(max_length=16, required=False)
+    region = serializers.ChoiceField(REGIONS, required=False)
+    unspecified = serializers.ChoiceField(AXES, required=False)
+    finding = serializers.CharField(max_length=64, required=False)
+    split = serializers.ChoiceField(Side.values, required=False)
+
+
+class TableOrderSerializer(ExportOrderSerializer):
+    format = serializers.ChoiceField(list(_TABLES), default="csv")
+    identified = serializers.BooleanField(default=False, help_text="Adds `file` and the original UIDs. For admins.")
+
+
+def _order(shape: type[Shape], data: Any) -> Order:
+    given = valid(shape, data)
+    return Order(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
+
+
+def _accepted(job: Job) -> Response:
+    return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
+
+
+def _files(formats: dict[str, Any]) -> dict[Any, Any]:
+    return {(200, kind.media_type.partition(";")[0]): OpenApiTypes.BINARY for kind in formats.values()}
+
+
+class ExportList(ListAPIView[Job]):
+    """Your exports of the last day, newest first. An admin sees everyone's."""
+
+    role = Role.REVIEWER
+    serializer_class = JobSerializer
+    pagination_class = NewestFirst
+
+    def get_queryset(self) -> QuerySet[Job]:
+        is_real = not getattr(self, "swagger_fake_view", False)
+        return exports.exports_of(user_of(self.request)) if is_real else Job.objects.none()
+
+    @extend_schema(request=ExportOrderSerializer, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Start an export. Once the job is done, its result says what was withheld, and its file can be fetched."""
+        # Read as a table order too, so that `identified` is refused rather than passed over.
+        return _accepted(exports.start_export(user_of(request), _order(_AnyOrderSerializer, request.data)))
+
+
+class _AnyOrderSerializer(ExportOrderSerializer):
+    identified = serializers.BooleanField(default=False)
+
+
+class ExportFile(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=_files(FORMATS))
+    def get(self, request: Request, id: int) -> HttpResponseBase:
+        """409 until it has been written; 410 after an erasure, a blackout, or a flag on one of its images."""
+        return exports.download(user_of(request), get_object_or_404(exports.exports_of(user_of(request)), pk=id))
+
+
+class ExportTable(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(parameters=[TableOrderSerializer], responses=_files(_TABLES))
+    def get(self, request: Request) -> HttpResponseBase:
+        """A table, sent as it is written and stored nowhere. This is the only way to an identified one."""
+        return exports.stream(user_of(request), _order(TableOrderSerializer, request.query_params))
+
+
+class ReleaseSerializer(serializers.ModelSerializer[Release]):
+    card = serializers.DictField(help_text="The data card.")
+    batch = serializers.IntegerField(source="batch_id", allow_null=True, help_text="Set if it was imported.")
+
+    class Meta:
+        model = Release
+        fields = ["id", "name", "created", "checksum", "batch", "card"]
+
+
+class NewReleaseSerializer(Shape):
+    name = serializers.CharField(max_length=LONGEST["name"])
+    description = serializers.CharField(max_length=LONGEST["description"], required=False, allow_blank=True)
+    licence = serializers.CharField(max_length=LONGEST["licence"], required=False, allow_blank=True)
+    citation = serializers.CharField(max_length=LONGEST["citation"], required=False, allow_blank=True)
+
+
+class ReleaseList(ListAPIView[Release]):
+    """Releases, newest first."""
+
+    roles = {"GET": Role.REVIEWER}
+    queryset = releases()
+    serializer_class = ReleaseSerializer
+    pagination_class = NewestFirst
+
+    @extend_schema(request=NewReleaseSerializer, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Cut a release. The job's result holds its id."""
+        return _accepted(release_jobs.start_cut(user_of(request), valid(NewReleaseSerializer, request.data)))
+
+
+class ReleaseArchiveSerializer(Shape):
+    file = serializers.FileField(help_text="What an export in the format `release` gave at another site.")
+
+
+class ReleaseImport(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=ReleaseArchiveSerializer, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Import another site's release. Nothing is stored unless every checksum holds."""
+        file = valid(ReleaseArchiveSerializer, request.data)["file"]
+        return _accepted(release_jobs.start_import(user_of(request), file))
+
+
+class ReleaseDetail(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=ReleaseSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(ReleaseSerializer(get_object_or_404(releases(), pk=id)).data)
+
+
+class ReleaseManifest(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses={(200, "application/jsonl"): OpenApiTypes.BINARY})
+    def get(self, request: Request, id: int) -> HttpResponseBase:
+        """The manifest, whose SHA-256 is the card's `manifest_sha256` for good."""
+        headers = {"Content-Disposition": 'attachment; filename="manifest.jsonl"'}
+        return StreamingHttpResponse(
+            manifest_of(get_object_or_404(releases(), pk=id)), "application/jsonl", headers=headers
+        )
+
+
+class WithdrawalSerializer(Shape):
+    number = serializers.IntegerField(help_text="As in the manifest.")
+    image_id = serializers.IntegerField(allow_null=True)
+    code = serializers.CharField()
+    reason = serializers.SerializerMethodField()
+
+    def get_reason(self, row: ReleasedImage) -> str:
+        return why_withdrawn(row) or ""
+
+
+class ReleaseWithdrawals(ListAPIView[ReleasedImage]):
+    """The images that have been erased, flagged or blacked out since."""
+
+    role = Role.REVIEWER
+    serializer_class = WithdrawalSerializer
+
+    def get_queryset(self) -> QuerySet[ReleasedImage]:
+        if not self.kwargs:
+            return ReleasedImage.objects.none()
+        return withdrawn_rows(get_object_or_404(releases(), pk=self.kwargs["id"]))
+
+
+class ReleaseDifferenceSerializer(Shape):
+    image_id = serializers.IntegerField()
+    change = serializers.ChoiceField(CHANGES)
+    before = serializers.CharField(allow_null=True)
+    after = serializers.CharField(allow_null=True)
+
+
+class ReleaseCodeCountSerializer(Shape):
+    code = serializers.CharField()
+    before = serializers.IntegerField()
+    after = serializers.IntegerField()
+
+
+class ReleaseComparisonSerializer(Shape):
+    counts = serializers.DictField(
+        child=serializers.IntegerField(), allow_null=True, help_text="On the first page, for up to 100,000 images."
+    )
+    codes = ReleaseCodeCountSerializer(many=True)
+    results = ReleaseDifferenceSerializer(many=True)
+    after = serializers.IntegerField(allow_null=True, help_text="Send this as `after` for the next page.")
+
+
+class AfterImageSerializer(Shape):
+    after = id_field(required=False)
+
+
+class ReleaseComparison(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(parameters=[AfterImageSerializer], responses=ReleaseComparisonSerializer)
+    def get(self, request: Request, id: int, other: int) -> Response:
+        """What was added, removed and recoded from this release to the other."""
+        old, new = (get_object_or_404(releases(), pk=pk) for pk in (id, other))
+        compared = comparison_page(old, new, **valid(AfterImageSerializer, request.query_params))
+        return Response(ReleaseComparisonSerializer(compared).data)
+
+
+urlpatterns = [
+    path("exports/", ExportList.as_view(), name="api-exports"),
+    path("exports/table/", ExportTable.as_view(), name="api-export-table"),
+    path("exports/<int:id>/file/", ExportFile.as_view(), name="api-export-file"),
+    path("releases/", ReleaseList.as_view(), name="api-releases"),
+    path("releases/import/", ReleaseImport.as_view(), name="api-release-import"),
+    path("releases/<int:id>/", ReleaseDetail.as_view(), name="api-release"),
+    path("releases/<int:id>/manifest/", ReleaseManifest.as_view(), name="api-release-manifest"),
+    path("releases/<int:id>/withdrawn/", ReleaseWithdrawals.as_view(), name="api-release-withdrawn"),
+    path("releases/<int:id>/compare/<int:other>/", ReleaseComparison.as_view(), name="api-release-comparison"),
+]

@@ -1,3 +1,139 @@
-from django.urls import URLPattern
+"""The pages of exports and releases."""
 
-urlpatterns: list[URLPattern] = []
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from coding.errors import Refused
+from coding.exports import jobs as exports
+from coding.exports.export import FORMATS, Order
+from coding.exports.selection import ANY_STATE, FILTERS
+from coding.image_filters import LARGEST_ID
+from coding.jobs.queue import jobs_visible_to
+from coding.models import JobState, Role, State, Tally
+from coding.models.releases import Side
+from coding.releases import jobs as release_jobs
+from coding.releases.cards import LONGEST, SCHEME_CREDIT
+from coding.releases.catalogue import releases
+from coding.releases.comparing import comparison_page
+from coding.releases.withdrawals import withdrawal_of, withdrawn_rows
+from coding.views.access import UserRequest, page
+from coding.views.paging import Page, page_of
+
+RECENT = 12
+
+
+class OrderForm(forms.Form):
+    format = forms.ChoiceField(choices=[(name, name) for name in FORMATS])
+    release = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID)
+    demo = forms.BooleanField(required=False)
+    identified = forms.BooleanField(required=False)
+
+
+class ComparisonForm(forms.Form):
+    old = forms.ModelChoiceField(releases())
+    new = forms.ModelChoiceField(releases())
+    after = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID)
+
+
+@page(Role.REVIEWER, "GET", "POST")
+def export_page(request: UserRequest) -> HttpResponseBase:
+    if request.method == "POST":
+        return _export(request)
+    recent = exports.exports_of(request.user).select_related("created_by").order_by("-pk")[:RECENT]
+    states = [choice for choice in State.choices if choice[0] not in (State.CODED, State.ERASED)]
+    context = {
+        "exports": [
+            (job, FORMATS[job.arguments["order"]["format"]], job.state == JobState.DONE and exports.why_gone(job))
+            for job in recent
+        ],
+        "formats": {name: kind for name, kind in FORMATS.items() if name != "release"},
+        "states": [(State.CODED, "References"), *states, (ANY_STATE, "All images")],
+        "sides": Side.values,
+        "releases": releases().only("name")[:200],
+        "references": Tally.by_state(demo=False)[State.CODED],
+        "has_demo": bool(Tally.codes_in_use(demo=True)),
+    }
+    return render(request, "exports/exports.html", context)
+
+
+def _export(request: UserRequest) -> HttpResponseBase:
+    form = OrderForm(request.POST)
+    if not form.is_valid():
+        raise Refused(form.errors.as_text())
+    order = Order(filters={name: request.POST[name] for name in FILTERS if request.POST.get(name)}, **form.cleaned_data)
+    if order.identified:
+        return exports.stream(request.user, order)
+    exports.start_export(request.user, order)
+    return redirect("exports")
+
+
+@page(Role.REVIEWER)
+def export_file(request: UserRequest, id: int) -> HttpResponseBase:
+    return exports.download(request.user, get_object_or_404(exports.exports_of(request.user), pk=id))
+
+
+@page(Role.REVIEWER)
+def release_list(request: UserRequest) -> HttpResponse:
+    jobs = jobs_visible_to(request.user).filter(kind__in=["cut_release", "import_release"]).order_by("-pk")[:RECENT]
+    context = {
+        "page": page_of(request, releases(), 30, newest_first=True),
+        "choices": releases().only("name")[:200],
+        "jobs": [job for place, job in enumerate(jobs) if not place or not job.ended],
+        "references": Tally.by_state(demo=False)[State.CODED],
+        "longest": LONGEST,
+    }
+    return render(request, "exports/releases.html", context)
+
+
+@page(Role.ADMIN, "POST")
+def cut_release(request: UserRequest) -> HttpResponse:
+    release_jobs.start_cut(request.user, {field: request.POST.get(field, "") for field in LONGEST})
+    return redirect("releases")
+
+
+@page(Role.ADMIN, "POST")
+def import_release(request: UserRequest) -> HttpResponse:
+    if not isinstance(file := request.FILES.get("file"), UploadedFile):
+        raise Refused("Choose a release's archive.")
+    release_jobs.start_import(request.user, file)
+    return redirect("releases")
+
+
+@page(Role.REVIEWER)
+def release_detail(request: UserRequest, id: int) -> HttpResponse:
+    release = get_object_or_404(releases(), pk=id)
+    withdrawn = page_of(request, withdrawn_rows(release), 50)
+    context = {
+        "release": release,
+        "card": release.card,
+        "codes": sorted(release.card["codes"].items(), key=lambda counted: -counted[1]),
+        "credit": SCHEME_CREDIT,
+        "page": withdrawn,
+        "withdrawals": list(map(withdrawal_of, withdrawn.rows)),
+    }
+    return render(request, "exports/release.html", context)
+
+
+@page(Role.REVIEWER)
+def compare_releases(request: UserRequest) -> HttpResponse:
+    form = ComparisonForm(request.GET)
+    if not form.is_valid():
+        raise Refused("Choose two releases to compare.")
+    old, new, after = (form.cleaned_data[name] for name in ("old", "new", "after"))
+    compared = comparison_page(old, new, after or 0)
+    context = {"old": old, "new": new, **compared, "page": Page([], compared["after"], not after)}
+    return render(request, "exports/comparison.html", context)
+
+
+urlpatterns = [
+    path("exports/", export_page, name="exports"),
+    path("exports/<int:id>/file/", export_file, name="export-file"),
+    path("releases/", release_list, name="releases"),
+    path("releases/cut/", cut_release, name="cut-release"),
+    path("releases/import/", import_release, name="import-release"),
+    path("releases/compare/", compare_releases, name="compare-releases"),
+    path("releases/<int:id>/", release_detail, name="release"),
+]

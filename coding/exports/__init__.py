@@ -1,0 +1,1 @@
+"""Codes, vectors and images as files that other programs read."""

@@ -1,0 +1,108 @@
+"""Images with their labels, in a folder for each split, as Hugging Face's image-folder loader expects them."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import IO, BinaryIO, cast
+from uuid import UUID
+
+from coding import files
+from coding.exports.export import Export
+from coding.exports.selection import Row
+from coding.exports.tables import COLUMNS, cells_of, csv_lines, json_lines
+from coding.exports.zipping import ZipStream, blocks_of
+from coding.imaging import exporting
+from coding.imaging.errors import Unreadable
+from coding.imaging.stored import StoredScan
+from coding.models import Image, Site, State
+from coding.pseudonyms import keyed_digest, shown
+from coding.releases.withdrawals import every_withdrawal
+from coding.scratch import scratch_folder
+from coding.workflow import screening
+
+NO_SPLIT = "unassigned"
+_COLUMNS = ("file_name", *COLUMNS)
+
+Convert = Callable[[StoredScan, Image, Row, IO[bytes]], object]
+
+
+def as_pngs(export: Export) -> Iterator[bytes]:
+    return _archive(export, "png", lambda scan, image, row, out: out.write(exporting.to_png16(scan)))
+
+
+def as_dicoms(export: Export) -> Iterator[bytes]:
+    return _archive(export, "dcm", partial(_write_dicom, export.site))
+
+
+def why_withheld(image: Image) -> str | None:
+    """Every pixel that is exported passes through here."""
+    if image.state == State.ERASED:
+        return "erased"
+    return None if screening.may_leave(image) else "flagged"
+
+
+def _archive(export: Export, extension: str, convert: Convert) -> Iterator[bytes]:
+    archive = ZipStream()
+    with ExitStack() as stack:
+        tables: dict[str, IO[bytes]] = {}
+
+        def note(table: str, lines: bytes) -> None:
+            if table not in tables:
+                tables[table] = stack.enter_context(tempfile.TemporaryFile(dir=scratch_folder()))
+            tables[table].write(lines)
+
+        note("labels.csv", csv_lines([_COLUMNS]))
+        note("withheld.csv", csv_lines([("image_id", "reason")]))
+        for withdrawal in every_withdrawal(export.release) if export.release else []:
+            note("withheld.csv", csv_lines([(withdrawal.image_id or "", withdrawal.reason)]))
+        for row in (row for chunk in export.selection.chunks() for row in chunk):
+            folder, name = row.split or NO_SPLIT, f"{row.image_id}.{extension}"
+            with tempfile.SpooledTemporaryFile(32 << 20, dir=scratch_folder()) as file:
+                if reason := _convert(row, convert, file):
+                    export.withhold(row.image_id, reason)
+                    note("withheld.csv", csv_lines([(row.image_id, reason)]))
+                    continue
+                is_large = file.tell() >= 1 << 30
+                yield from archive.add(f"{folder}/{name}", blocks_of(file), packed=extension == "png", zip64=is_large)
+            cells = cells_of(export.scheme, row)
+            note("labels.csv", csv_lines([(f"{folder}/{name}", *cells)]))
+            # As JSON, since the loader guesses a CSV column's type for each split, and fails when its guesses differ.
+            note(f"{folder}/metadata.jsonl", json_lines(_COLUMNS, [(name, *cells)]))
+            export.count(row.image_id)
+        for name, table in tables.items():
+            yield from archive.add(name, blocks_of(table))
+    yield archive.finish()
+
+
+def _convert(row: Row, convert: Convert, out: IO[bytes]) -> str | None:
+    """Why not, if the image cannot be had."""
+    image = Image.objects.get(pk=row.image_id)
+    if reason := why_withheld(image):
+        return reason
+    try:
+        with files.open_scan(image.stem) as scan:
+            convert(scan, image, row, out)
+    except FileNotFoundError:
+        return "its file is missing"
+    except Unreadable as error:
+        return str(error)
+    return None
+
+
+def _write_dicom(site: Site, scan: StoredScan, image: Image, row: Row, out: IO[bytes]) -> None:
+    """UIDs are the same in every export, and keep studies and series together without giving away the originals."""
+    study = f"{row.patient}/{image.study or f'image {image.pk}'}"
+    series = f"{study}/{image.series or f'image {image.pk}'}"
+    exporting.to_dicom(
+        scan,
+        patient=row.patient or shown(image.study) or f"image{image.pk}",
+        study_uid=_uid(site, f"study {study}"),
+        series_uid=_uid(site, f"series {series}"),
+        sop_uid=_uid(site, f"instance {image.pk}/{image.scan_digest}"),
+        out=cast(BinaryIO, out),
+    )
+
+
+def _uid(site: Site, of: str) -> str:
+    return f"2.25.{UUID(keyed_digest(site, 'exported uid', of)[:32], version=4).int}"

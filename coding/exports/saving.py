@@ -1,0 +1,41 @@
+"""An export to a file on the server, for the commands."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from coding.errors import Refused
+from coding.exports.export import Export, Order
+from coding.jobs.queue import Progress
+
+NAMED = 10
+
+
+def save_export(order: Order, path: Path, progress: Progress) -> dict[str, Any]:
+    """The file appears whole or not at all, and only its owner can read it."""
+    export = Export(order, None, progress)
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise Refused(f"{path}: {'this is a folder' if path.is_dir() else 'there is no such folder'}.")
+    export.log()
+    if path.exists() and not path.is_file():  # A pipe is written to, not replaced.
+        export.write(path)
+        return export.summary()
+    target = path.resolve()
+    handle, draft = tempfile.mkstemp(".part", ".irma-", target.parent)
+    os.close(handle)
+    try:
+        export.write(Path(draft))
+        Path(draft).replace(target)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    return export.summary()
+
+
+def sentences_about(summary: dict[str, Any], path: Path) -> str:
+    lines = [f"Exported {summary['images']:,} images to {path}."]
+    for reason, count in summary["withheld"].items():
+        ids = [str(image["image_id"]) for image in summary["withheld_images"] if image["reason"] == reason][:NAMED]
+        named = f": {', '.join(ids)}{', ...' if count > len(ids) else ''}" if ids else ""
+        lines.append(f"Withheld {count:,} ({reason}){named}")
+    return "\n".join(lines)

@@ -1,0 +1,52 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from coding.exports.export import FORMATS, Order
+from coding.exports.saving import save_export, sentences_about
+from coding.exports.selection import FILTERS, STATES
+from coding.management.base import IrmaCommand
+from coding.models.releases import Side
+from coding.releases.catalogue import release_named
+from retrieval.scheme import AXES
+from retrieval.scheme.regions import REGIONS
+
+BY_EXTENSION = {kind.extension: name for name, kind in reversed(FORMATS.items())} | {".ndjson": "jsonl"}
+
+
+class Command(IrmaCommand):
+    help = "Write the references' codes, vectors or images to a file."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        extensions = ".csv, .jsonl, .xlsx, .txt (ImageCLEF's list), .npy, .npz or .zip (PNG images)"
+        parser.add_argument("file", type=Path, metavar="FILE", help=f"its extension chooses the format: {extensions}")
+        parser.add_argument("--format", choices=FORMATS, help="whatever the extension")
+        parser.add_argument("--identified", action="store_true", help="add file names and original UIDs to a table")
+        parser.add_argument("--json", action="store_true", help="print what was written and withheld as JSON")
+        choose = parser.add_argument_group("which images (default: the real references)").add_argument
+        choose("--release", metavar="NAME", help="a release's images, with the labels that it froze")
+        choose("--state", choices=STATES)
+        choose("--code", metavar="PREFIX", help="the start of a code; * stands for any character")
+        choose("--batch", metavar="ID")
+        choose("--modality")
+        choose("--region", choices=REGIONS)
+        choose("--unspecified", choices=AXES, help="codes that leave this axis unspecified")
+        choose("--finding")
+        choose("--split", choices=Side.values)
+        choose("--demo", action="store_true", help="the drawn demo images instead of the real ones")
+
+    def handle(self, *, file: Path, release: str | None, **options: Any) -> None:
+        if not (chosen := options["format"] or BY_EXTENSION.get(file.suffix.lower())):
+            raise CommandError(f"End the file's name in one of {', '.join(sorted(BY_EXTENSION))}, or give --format.")
+        filters = {name: options[name] for name in FILTERS if options[name]}
+        release_id = release_named(release).pk if release else None
+        with self.progress("Exporting") as report:
+            summary = save_export(
+                Order(chosen, filters, release_id, options["demo"], options["identified"]), file, report
+            )
+        if options["json"]:
+            self.print_json(summary)
+        else:
+            self.stdout.write(sentences_about(summary, file))

@@ -1,0 +1,1 @@
+"""Named, frozen states of the reference, which others can cite and import."""

@@ -1,0 +1,83 @@
+"""The members of a release archive, their limits, and what each must look like."""
+
+from typing import Any
+
+from coding.models.releases import Side
+from coding.releases.cards import LONGEST
+from retrieval.scheme import AXES
+
+CARD, MANIFEST, CONTENTS, SEARCH = "release.json", "manifest.jsonl", "contents.jsonl", "search.json"
+README, SUMS = "README.txt", "SHA256SUMS"
+
+MOST_IMAGES = 2_000_000
+MOST_DIRECTORY_BYTES = 200 << 20
+MOST_DOCUMENT_BYTES = 16 << 20
+MOST_LINE_BYTES = 64 << 10
+MOST_SCAN_BYTES = 9 << 30
+
+Schema = dict[str, Any]
+
+
+def scan_name(number: int) -> str:
+    return f"scans/{number}.scan"
+
+
+def _record(**fields: Schema) -> Schema:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def _like(pattern: str) -> Schema:
+    return {"type": "string", "pattern": rf"\A({pattern})\Z"}
+
+
+def _text(longest: int, shortest: int = 0) -> Schema:
+    return _like(rf"[^\x00\ud800-\udfff]{{{shortest},{longest}}}")
+
+
+def _counts(key: Schema) -> Schema:
+    return {"type": "object", "propertyNames": key, "additionalProperties": _COUNT}
+
+
+_COUNT = {"type": "integer", "minimum": 0, "maximum": 2**62}
+_NUMBER = {**_COUNT, "minimum": 1}
+_DIGEST, _SHORT_DIGEST, _PSEUDONYM = _like("[0-9a-f]{64}"), _like("[0-9a-f]{32}"), _like("|p[0-9a-f]{16}")
+_CODE = _like("[0-9a-z]{4}(-[0-9a-z]{3}){3}")
+_SCORES = {name: {"type": ["number", "null"], "minimum": -1, "maximum": 1} for name in ("agreement", "kappa")}
+
+CARD_SCHEMA = _record(
+    **{field: _text(longest, int(field == "name")) for field, longest in LONGEST.items()},
+    origin=_SHORT_DIGEST,
+    created=_text(40),
+    software=_text(100),
+    scheme_version=_text(40),
+    images={**_NUMBER, "maximum": MOST_IMAGES},
+    patients=_COUNT,
+    images_without_patient=_COUNT,
+    codes=_counts(_CODE),
+    splits=_counts({"enum": [*Side.values, "none"]}),
+    readers=_counts(_like("reader-[0-9a-f]{8}")),
+    imported_codes=_COUNT,
+    agreement=_record(pairs=_COUNT, **_SCORES, axes=_record(**dict.fromkeys(AXES, _record(**_SCORES)))),
+    local_terms={
+        "type": "array",
+        "maxItems": 20_000,
+        "items": _record(kind=_text(10), axis=_text(10), path=_text(4), text=_text(500)),
+    },
+    manifest_sha256=_DIGEST,
+)
+MANIFEST_SCHEMA = _record(number=_NUMBER, code=_CODE, split={"enum": ["", *Side.values]}, seal=_DIGEST)
+CONTENTS_SCHEMA = {
+    **_record(number=_NUMBER),
+    "if": {"required": ["withdrawn"]},
+    "else": _record(
+        salt=_SHORT_DIGEST,
+        scan_digest=_DIGEST,
+        patient=_PSEUDONYM,
+        study=_PSEUDONYM,
+        series=_PSEUDONYM,
+        finding=_text(64),
+        regions={**_text(40), "type": ["string", "null"]},
+        vector={"type": "string"},
+    ),
+}
+SEARCH_SCHEMA = _record(descriptor=_text(60), calibration={"type": "object"})

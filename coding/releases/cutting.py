@@ -1,0 +1,104 @@
+"""Freeze the references as they are at one moment, without holding up the readers."""
+
+import re
+import secrets
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from coding.errors import Conflict, Refused
+from coding.exports import splits
+from coding.exports.chunks import in_chunks
+from coding.exports.selection import SIDE_IN_USE
+from coding.jobs.queue import Progress
+from coding.models import AuditEvent, Image, Release, ReleasedImage, Site, State, Tally, User
+from coding.pseudonyms import shown
+from coding.releases.cards import LONGEST, new_card
+from coding.releases.manifest import canonical, seal_of, sha256_of
+from coding.workflow.ledger import changing_references
+
+CHUNK = 2000
+MOST_PASSES = 5
+_NOTHING_TO_RELEASE = "There are no references to release yet. Code or import some images; the demo does not count."
+
+
+def checked(typed: Mapping[str, str]) -> dict[str, str]:
+    texts = {field: " ".join(typed.get(field, "").split()) for field in LONGEST}
+    for field, text in texts.items():
+        if len(text) > LONGEST[field] or re.search("[\0-\x1f\ud800-\udfff]", text):
+            raise Refused(f"The {field} can have at most {LONGEST[field]:,} printable characters.")
+    if not texts["name"]:
+        raise Refused("Give the release a name, such as 2027.1.")
+    if Release.objects.filter(name=texts["name"]).exclude(finished=False, batch=None).exists():
+        raise Conflict(f"There is a release named '{texts['name']}' already. A name is never used twice.")
+    if not Tally.by_state(demo=False)[State.CODED]:
+        raise Refused(_NOTHING_TO_RELEASE)
+    return texts
+
+
+def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Release:
+    with changing_references():
+        texts = checked(typed)
+        Release.objects.filter(name=texts["name"]).delete()  # What a killed try has left.
+        release = Release.objects.create(name=texts["name"])
+    try:
+        _freeze(release, progress)
+        card = new_card(release, texts)
+        if not card["images"]:
+            raise Refused(_NOTHING_TO_RELEASE)
+        release.card_text, release.finished = canonical(card), True
+        release.checksum = sha256_of([release.card_text.encode()])
+        with transaction.atomic():
+            release.save(force_update=True)
+            AuditEvent.log(admin, "release cut", release=release.pk, count=card["images"])
+    except Exception:
+        Release.objects.filter(pk=release.pk, finished=False).delete()
+        raise
+    return release
+
+
+def _freeze(release: Release, progress: Progress) -> None:
+    """Copy in short transactions, then copy again what changed meanwhile. The last of those fixes the moment."""
+    total, done = Tally.by_state(demo=False)[State.CODED], 0
+    todo: QuerySet[Image] = Image.objects.references().filter(demo=False)
+    for _ in range(MOST_PASSES):
+        since = Site.current().change
+        splits.assign_splits()
+        for chunk in in_chunks(todo, "pk", "change", size=CHUNK):
+            with changing_references():
+                _copy(release, Image.objects.filter(pk__in=[pk for pk, _ in chunk]))
+            done += len(chunk)
+            progress(min(done, total), total)
+        todo = Image.objects.filter(change__gt=since)
+        if todo.count() <= CHUNK:
+            break
+    with changing_references():
+        if todo.exists():
+            splits.assign_splits()
+            _copy(release, todo)
+
+
+def _copy(release: Release, images: QuerySet[Image]) -> None:
+    release.images.filter(number__in=images.values("pk")).delete()
+    references = images.filter(state=State.CODED, demo=False).annotate(side=SIDE_IN_USE)
+    columns = "pk", "code", "side", "scan_digest", "patient", "finding", "given_regions", "region_bits"
+    rows = [
+        ReleasedImage(
+            release=release,
+            image_id=image.pk,
+            number=image.pk,
+            code=image.code,
+            split=image.side,
+            salt=secrets.token_hex(16),
+            scan_digest=image.scan_digest,
+            patient=shown(image.patient),
+            finding=image.finding,
+            regions=image.given_regions,
+            region_bits=image.region_bits,
+        )
+        for image in references.values_list(*columns, named=True)
+    ]
+    for row in rows:
+        row.seal = seal_of(row)
+    ReleasedImage.objects.bulk_create(rows, batch_size=CHUNK)
