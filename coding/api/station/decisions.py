@@ -1,0 +1,92 @@
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.images import CodeChoiceSerializer, image_for
+from coding.api.shapes import Shape, valid
+from coding.models import Decision, Kind, Role
+from coding.workflow import screening
+from coding.workflow.decisions import Choice, decide, undo
+from coding.workflow.queue_series import code_series
+
+
+class NotedChoiceSerializer(Shape):
+    note = serializers.CharField(max_length=1000)
+    replaces = serializers.CharField(
+        max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
+    )
+    step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
+
+
+class DecidedStepSerializer(Shape):
+    step = serializers.UUIDField()
+    images = serializers.ListField(child=serializers.IntegerField(), help_text="Those that the step changed.")
+
+
+def _step(decisions: Sequence[Decision]) -> Response:
+    return Response({"step": decisions[0].step, "images": [decision.image_id for decision in decisions]})
+
+
+class ImageUncodable(APIView):
+    """Say why the image cannot be coded."""
+
+    role = Role.READER
+    kind = Kind.UNCODABLE
+
+    @extend_schema(request=NotedChoiceSerializer, responses=DecidedStepSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        image, given = image_for(request, id), valid(NotedChoiceSerializer, request.data)
+        step = given.pop("step", None)
+        return _step(decide(user_of(request), [Choice(image.pk, kind=self.kind, **given)], step))
+
+
+class ImageQuestion(ImageUncodable):
+    """Pass the image to a reviewer, with a note."""
+
+    kind = Kind.QUESTION
+
+
+class SeriesCode(APIView):
+    role = Role.READER
+
+    @extend_schema(request=CodeChoiceSerializer, responses=DecidedStepSerializer)
+    def put(self, request: Request, id: int) -> Response:
+        """Give the code to this image and to all of its CT or MR series that wait for one, in one step."""
+        image, given = image_for(request, id), valid(CodeChoiceSerializer, request.data)
+        step = given.pop("step", None)
+        return _step(code_series(user_of(request), image, Choice(image.pk, **given), step))
+
+
+class StepUndo(APIView):
+    role = Role.READER
+
+    @extend_schema(request=None, responses=DecidedStepSerializer)
+    def post(self, request: Request, step: UUID) -> Response:
+        """Take back one of your own steps, on every image where it still stands. 409 if it stands on none."""
+        return _step(undo(user_of(request), step))
+
+
+class ImageFlag(APIView):
+    role = Role.READER
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, id: int) -> Response:
+        """Say that the pixels show a name. The image then reaches no client or export until a reviewer has seen it."""
+        screening.raise_flag(user_of(request), image_for(request, id))
+        return Response(status=204)
+
+
+urlpatterns = [
+    path("images/<int:id>/uncodable/", ImageUncodable.as_view(), name="api-image-uncodable"),
+    path("images/<int:id>/question/", ImageQuestion.as_view(), name="api-image-question"),
+    path("images/<int:id>/series/code/", SeriesCode.as_view(), name="api-series-code"),
+    path("images/<int:id>/flag/", ImageFlag.as_view(), name="api-image-flag"),
+    path("decisions/<uuid:step>/undo/", StepUndo.as_view(), name="api-undo"),
+]

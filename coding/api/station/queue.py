@@ -1,0 +1,176 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from coding.api.access import user_of
+from coding.api.images import ImageSerializer, image_for, image_json
+from coding.api.shapes import Shape, id_field, valid
+from coding.image_filters import CODE_PREFIX
+from coding.models import Image, Role, User
+from coding.site_scheme import site_scheme
+from coding.workflow import queue
+from coding.workflow.queue_notes import note_on
+from coding.workflow.queue_scope import FILTERS
+from coding.workflow.queue_series import waiting_slices
+from retrieval.scheme import AXES
+from retrieval.scheme.regions import REGIONS
+
+MOST_HELD = 50
+
+
+class HeldImagesSerializer(Shape):
+    holding = serializers.ListField(
+        child=id_field(), max_length=MOST_HELD, default=list, help_text="The images that you have been handed."
+    )
+
+
+class QueueWishSerializer(HeldImagesSerializer):
+    count = serializers.IntegerField(min_value=0, max_value=10, default=1, help_text="How many more you want.")
+    order = serializers.ChoiceField(
+        list(queue.ORDERS), required=False, help_text="Unless given: teach while references are few, then arrival."
+    )
+    batch = id_field(required=False)
+    modality = serializers.CharField(max_length=16, required=False)
+    region = serializers.ChoiceField(REGIONS, required=False)
+    finding = serializers.CharField(max_length=64, required=False)
+    code = serializers.RegexField(CODE_PREFIX, required=False, help_text="Go over the codes that start like this.")
+    unspecified = serializers.ChoiceField(AXES, required=False, help_text="Go over the codes that leave it open.")
+    after = id_field(required=False, help_text="When going over codes, the last image that you were handed.")
+
+
+class NoteForReadersSerializer(Shape):
+    kind = serializers.CharField()
+    by = serializers.CharField(allow_null=True)
+    text = serializers.CharField()
+
+
+class ImageToCodeSerializer(ImageSerializer):
+    note = NoteForReadersSerializer(allow_null=True)
+    slices = serializers.ListField(
+        child=serializers.IntegerField(), help_text="The other images of its CT or MR series that wait for a code."
+    )
+    reserved = serializers.BooleanField(help_text="False if another reader has it.")
+
+
+class HandoutSerializer(Shape):
+    order = serializers.CharField()
+    held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
+    images = ImageToCodeSerializer(many=True)
+    waiting = serializers.IntegerField(help_text="Images that wait for a code on the whole site.")
+    skipped = serializers.IntegerField(allow_null=True, help_text="Those you put off; counted once none are left.")
+
+
+class SignedInSerializer(Shape):
+    id = serializers.IntegerField()
+    username = serializers.CharField()
+
+
+def images_to_code(reader: User, image_ids: Sequence[int]) -> list[dict[str, Any]]:
+    images, scheme = Image.objects.kept().select_related("decision__reader").in_bulk(image_ids), site_scheme()
+    return [
+        {
+            **image_json(image, reader, scheme),
+            "note": (noted := note_on(reader, image))
+            and {"kind": noted.kind, "by": noted.reader and noted.reader.username, "text": noted.note},
+            "slices": waiting_slices(reader, image),
+            "reserved": image.reserved_by_id == reader.pk,
+        }
+        for image in (images[image_id] for image_id in image_ids if image_id in images)
+    ]
+
+
+class Queue(APIView):
+    role = Role.READER
+
+    @extend_schema(request=QueueWishSerializer, responses=HandoutSerializer)
+    def post(self, request: Request) -> Response:
+        """Reserve the next images for ten minutes, and renew the reservations on those that you hold."""
+        reader, given = user_of(request), valid(QueueWishSerializer, request.data)
+        filters = {name: str(given[name]) for name in FILTERS if name in given}
+        wish = queue.Wish(given.get("order", ""), filters, given.get("after", 0))
+        handout = queue.hand_out(reader, wish, given["holding"], given["count"])
+        return Response(
+            {
+                "order": handout.order,
+                "held": handout.held,
+                "images": images_to_code(reader, handout.new),
+                "waiting": handout.waiting,
+                "skipped": None if handout.held or handout.new else queue.count_skipped(reader, wish),
+            }
+        )
+
+
+class QueueRelease(APIView):
+    role = Role.READER
+
+    @extend_schema(request=HeldImagesSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Hand images back, so that other readers need not wait for the reservations to expire."""
+        queue.release(user_of(request), valid(HeldImagesSerializer, request.data)["holding"])
+        return Response(status=204)
+
+
+class QueueReader(APIView):
+    role = Role.READER
+
+    @extend_schema(responses=SignedInSerializer)
+    def get(self, request: Request) -> Response:
+        """In whose name decisions would be saved."""
+        return Response({"id": user_of(request).pk, "username": user_of(request).username})
+
+
+class QueueSkips(APIView):
+    role = Role.READER
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request) -> Response:
+        """Put all that you skipped back in your queue."""
+        queue.skips_of(user_of(request)).delete()
+        return Response(status=204)
+
+
+class ImageReservation(APIView):
+    role = Role.READER
+
+    @extend_schema(request=None, responses=ImageToCodeSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Open one image to code or correct it, and reserve it unless another reader has."""
+        reader, image = user_of(request), image_for(request, id)
+        queue.reserve(reader, [image.pk])
+        opened = images_to_code(reader, [image.pk])
+        if not opened:
+            raise NotFound(f"Image {id} has just been erased.")
+        return Response(opened[0])
+
+
+class ImageSkip(APIView):
+    role = Role.READER
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, id: int) -> Response:
+        """Leave the image out of your queue. Other readers still get it."""
+        queue.skip(user_of(request), image_for(request, id))
+        return Response(status=204)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Put the image back in your queue."""
+        queue.skips_of(user_of(request)).filter(image=image_for(request, id)).delete()
+        return Response(status=204)
+
+
+urlpatterns = [
+    path("queue/", Queue.as_view(), name="api-queue"),
+    path("queue/release/", QueueRelease.as_view(), name="api-queue-release"),
+    path("queue/reader/", QueueReader.as_view(), name="api-queue-reader"),
+    path("queue/skips/", QueueSkips.as_view(), name="api-queue-skips"),
+    path("images/<int:id>/reservation/", ImageReservation.as_view(), name="api-image-reservation"),
+    path("images/<int:id>/skip/", ImageSkip.as_view(), name="api-image-skip"),
+]

@@ -1,0 +1,85 @@
+// The suggestions in words, how sure they are, and what the reader should know about them.
+import { $, element, focusStage } from "./dom.js";
+import { SUGGESTIONS_SHOWN } from "./offers.js";
+import { AXES, restOf } from "./scheme.js";
+
+const SURE_FROM = 0.95;
+const KEYS = ["Enter", "J", "K", "L"];
+const VERDICTS = { sure: "Sure", unsure: "Unsure: check it", unfamiliar: "Unfamiliar image" };
+
+// Rounded down, so that nothing looks surer than it is.
+const percent = (share) => (share < 0.01 ? "<1%" : `${Math.min(99, Math.floor(100 * share))}%`);
+
+export function verdictOf(result) {
+  if (result.unfamiliar) return "unfamiliar";
+  return result.suggestions[0]?.confidence >= SURE_FROM ? "sure" : "unsure";
+}
+
+function remarksOn(result) {
+  const { suggestions, sure_part: surePart, header } = result;
+  const remark = (text, tone = "quiet") => element(`span.${tone}`, {}, text);
+  const onlyPartSure = suggestions.length && verdictOf(result) === "unsure" && /[^*-]/.test(surePart.code) && surePart.code.includes("*");
+  return [
+    result.unfamiliar && remark("This image is unlike any reference, so the suggestions are guesses.", "danger"),
+    header.conflicts.length && remark(`The header disagrees on ${header.conflicts.join(" and ")}: it says ${header.code}.`, "caution"),
+    onlyPartSure && element("span", {}, "Sure only of ", element("strong", {}, sureWords(surePart)), " ", element("code", {}, surePart.code), "."),
+    suggestions[0]?.mirrored && remark("Rests on mirrored references of the other side: check the side.", "caution"),
+    suggestions.length && !result.neighbours.length && remark("There are no references yet: this comes from the header or the batch."),
+  ].filter(Boolean);
+}
+
+function sureWords({ title, words }) {
+  return title === "unspecified" ? AXES.map((axis) => words[axis]).filter((text) => !/^un(known|specified)$/.test(text)).join("; ") || title : title;
+}
+
+export class Advice {
+  constructor(draft, offers) {
+    Object.assign(this, { draft, offers });
+    draft.addEventListener("change", () => this.#markChosen());
+  }
+
+  /** `absence` says why there is no result, if there is none. */
+  render(absence = "") {
+    const { result } = this.offers;
+    const suggestions = result?.suggestions.slice(0, SUGGESTIONS_SHOWN) ?? [];
+    $("#advice").dataset.verdict = suggestions.length ? verdictOf(result) : "";
+    $("#suggestions").replaceChildren(...suggestions.map((suggestion, place) => this.#row(suggestion, place)));
+    $("#remarks").replaceChildren(...(result ? remarksOn(result) : []));
+    if (result?.blind) absence = "This is a blind second reading: there are no suggestions or neighbours. Search by words or use the menus.";
+    else if (result) absence = "No references yet. Search by words or use the menus: each code that you save is suggested from the next image on.";
+    Object.assign($("#no-advice"), { hidden: suggestions.length > 0 || !absence, textContent: absence });
+    for (const axis of AXES) {
+      const share = suggestions.length ? result.axis_confidence[axis] : undefined;
+      const cell = $(`[data-axis=${axis}] .share`);
+      cell.textContent = share === undefined ? "" : percent(share);
+      cell.title = `How sure the best suggestion is of its ${axis}`;
+      cell.classList.toggle("caution", share < SURE_FROM);
+    }
+    this.#markChosen();
+  }
+
+  #row(suggestion, place) {
+    const onclick = () => {
+      this.draft.take(this.offers.suggestion(place));
+      focusStage();
+    };
+    const marks = [suggestion.mirrored && "mirrored", suggestion.local && "local"].filter(Boolean);
+    const button = element(
+      "button",
+      { onclick, "data-code": suggestion.code, title: Object.values(suggestion.words).join("\n") },
+      element("kbd", {}, KEYS[place]),
+      element("span.title.cut", {}, suggestion.title, place > 0 && element("span.quiet", {}, ` · ${restOf(suggestion)}`)),
+      element("span", {}, ...marks.flatMap((mark) => [element("span.badge", {}, mark), " "]), element("code", {}, suggestion.code)),
+      element("span.share", {}, percent(suggestion.confidence)),
+      place === 0 && element("span.rest.cut", {}, restOf(suggestion)),
+      place === 0 && element("span.verdict", {}, VERDICTS[verdictOf(this.offers.result)]),
+    );
+    return element("li", {}, button);
+  }
+
+  #markChosen() {
+    for (const button of $("#suggestions").querySelectorAll("button")) {
+      button.setAttribute("aria-pressed", button.dataset.code === this.draft.offer?.code);
+    }
+  }
+}

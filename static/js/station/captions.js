@@ -1,0 +1,61 @@
+// What is written around the image: its header, its badges, a note on it, and how the queue stands.
+import { $, counted, element, start } from "./dom.js";
+
+const FIELDS = [
+  ["Modality", "Modality"], ["BodyPartExamined", "Part"], ["ViewPosition", "View"], ["Laterality", "Side"],
+  ["ImageLaterality", "Image side"], ["PatientPosition", "Position"], ["PatientSex", "Sex"], ["PatientAge", "Age"],
+  ["StudyYear", "Year"], ["KVP", "kVp"], ["SliceThickness", "Slice, mm"], ["MagneticFieldStrength", "Tesla"],
+  ["RowSpacing", "Pixel, mm"], ["BitsStored", "Bits"],
+];
+const NOTE_KINDS = { ruling: "Ruling", reopen: "Reopened", question: "Question", uncodable: "Cannot be coded" };
+
+function headerRows({ header, columns, rows }) {
+  const shown = (name) => (name === "PatientAge" && header[name] >= 90 ? "90 or more" : typeof header[name] === "number" ? +header[name].toFixed(3) : header[name]);
+  const fields = FIELDS.filter(([name]) => name in header).map(([name, label]) => [label, shown(name)]);
+  if (header.LossyImageCompression === "01") fields.push(["Compression", "lossy"]);
+  return [...fields, ["Size", `${columns} × ${rows}`]].map(([label, value]) =>
+    element("div", {}, element("dt", {}, label), element("dd", {}, String(value))),
+  );
+}
+
+function badges(image) {
+  const badge = (text, tone = "") => element(`span.badge${tone}`, {}, text);
+  return [
+    image.demo && badge("drawn phantom", ".caution"),
+    image.flag && badge("flagged: may show a name", ".failed"),
+    image.state === "second_reading" && badge(image.code ? "awaits a second reading" : "second reading"),
+    image.state === "review" && badge("with a reviewer", ".caution"),
+    image.state === "uncodable" && badge("marked as not codable"),
+    image.code && badge(`has the code ${image.code}`),
+    !image.reserved && badge("another reader has it, or has decided it", ".caution"),
+  ].filter(Boolean);
+}
+
+export function captionImage(image) {
+  Object.assign($("#image-link"), { hidden: !image, href: `/images/${image?.id}/`, textContent: `Image ${image?.id}` });
+  $("#badges").replaceChildren(...(image ? badges(image) : []));
+  $("#header").replaceChildren(...(image ? headerRows(image) : []));
+  const note = image?.note;
+  $("#note").hidden = !note;
+  if (note) {
+    const heading = `${NOTE_KINDS[note.kind] ?? "Note"}${note.by ? ` (${note.by})` : ""}: `;
+    $("#note").replaceChildren(element("strong", {}, heading), note.text);
+  }
+  $("#series").hidden = !image?.slices.length;
+}
+
+export function captionQueue(handout, decided) {
+  if (!handout) return;
+  $("#order").textContent = start.orders[handout.order];
+  const waiting = `${handout.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.wish).some((name) => name !== "order") ? " in all" : ""}`;
+  $("#progress").textContent = decided ? `${waiting} · ${decided.toLocaleString("en-GB")} done in this sitting` : waiting;
+}
+
+export function captionFinished({ waiting, skipped }) {
+  const others = waiting - (skipped ?? 0);
+  $("#finished-why").textContent =
+    others > 0
+      ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers or outside your filters. New images appear here by themselves.`
+      : "New images appear here by themselves as soon as an admin imports them.";
+  Object.assign($("#unskip"), { hidden: !skipped, textContent: `Bring back ${counted(skipped ?? 0, "skipped image")}` });
+}

@@ -1,0 +1,75 @@
+// For each axis, a pull-down a level that offers only the children of the level before.
+import { $, focusStage, warn } from "./dom.js";
+import { characterOf } from "./keys.js";
+import { AXES, childrenOf, isAllowed, partOf, WIDTHS } from "./scheme.js";
+
+const menusOf = (axis) => [...$(`[data-axis=${axis}]`).querySelectorAll("select")];
+
+export class Menus {
+  /** The level that the next typed character is for. Past a leaf it runs ahead of the focus, over the padding. */
+  #depth = 0;
+
+  constructor(draft) {
+    this.draft = draft;
+    draft.addEventListener("change", () => this.render());
+    for (const axis of AXES) {
+      menusOf(axis).forEach((menu, depth) => {
+        menu.addEventListener("focus", () => (this.#depth = depth));
+        menu.addEventListener("change", () => {
+          this.#depth = depth;
+          draft.setAxis(axis, this.#path(axis, depth) + menu.value);
+        });
+        menu.addEventListener("keydown", (event) => this.#onKey(event, axis, depth));
+      });
+    }
+  }
+
+  focus(axis) {
+    menusOf(axis)[0].focus();
+    this.#depth = 0;
+  }
+
+  render() {
+    for (const axis of AXES) {
+      const part = partOf(this.draft.code, axis);
+      menusOf(axis).forEach((menu, depth) => {
+        const path = part.slice(0, depth);
+        const entries = childrenOf(axis, path);
+        if (menu.dataset.parent !== path || menu.length !== entries.length + 1) {
+          const options = entries.map(({ path, name, local }) => new Option(`${path.at(-1)} ${name}${local ? " (local)" : ""}`, path.at(-1)));
+          menu.replaceChildren(new Option("0 unspecified", "0"), ...options);
+          menu.dataset.parent = path;
+        }
+        menu.value = part[depth];
+        menu.disabled = !entries.length;
+        menu.title = menu.selectedOptions[0]?.text ?? "";
+        menu.classList.toggle("unspecified", part[depth] === "0");
+      });
+    }
+  }
+
+  #path(axis, depth) {
+    return partOf(this.draft.code, axis).slice(0, depth);
+  }
+
+  #onKey(event, axis, depth) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const character = characterOf(event);
+    if (step && !event.altKey) {
+      event.preventDefault();
+      menusOf(axis)[depth + step]?.focus();
+    } else if (/^[0-9a-z]$/.test(character)) {
+      event.preventDefault();
+      if (!event.repeat) this.#type(axis, character);
+    }
+  }
+
+  /** The menus keep the keys until the axis is full, so that a padding 0 is never taken for the tenth neighbour. */
+  #type(axis, character) {
+    const path = this.#path(axis, this.#depth);
+    if (!isAllowed(axis, path, character)) return warn(`The ${axis} axis has no "${character}"${path && ` after "${path}"`}.`);
+    this.draft.setAxis(axis, path + character);
+    if (++this.#depth === WIDTHS[axis]) focusStage();
+    else menusOf(axis)[this.#depth].focus();
+  }
+}

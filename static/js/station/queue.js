@@ -1,0 +1,87 @@
+// The reader's reserved images, each with its decoded preview and its result fetched ahead.
+import { start } from "./dom.js";
+import { ask, picture } from "./server.js";
+import { keepThumbnails } from "./thumbnails.js";
+import { clearTrouble, showOutage } from "./troubles.js";
+
+const AHEAD = 3;
+const MOST_HELD = 50;
+
+/** One image to code: what the server said of it, and what has been fetched for it so far. */
+export class Case {
+  result = null;
+  #loading = null;
+  #asked = 0;
+
+  constructor(image) {
+    Object.assign(this, image);
+    this.previewUrl = image.preview;
+    this.preview = null;
+  }
+
+  async loadPreview() {
+    this.#loading ??= picture(this.previewUrl).finally(() => (this.#loading = null));
+    this.preview = await this.#loading;
+  }
+
+  /** False if a later request has overtaken this one. */
+  async loadResult() {
+    const asked = ++this.#asked;
+    const result = await ask("GET", `images/${this.id}/similar/`);
+    if (asked !== this.#asked) {
+      this.result ??= result;
+      return false;
+    }
+    keepThumbnails(result.neighbours);
+    this.result = result;
+    return true;
+  }
+}
+
+export class Queue {
+  ahead = [];
+  /** The server's latest answer. */
+  handout = null;
+  #after;
+
+  /** Renew the reservations and fetch ahead. False if the server could not be asked. */
+  async topUp(current) {
+    const holding = this.#holding(current);
+    const count = Math.max(0, AHEAD + (current ? 0 : 1) - this.ahead.length);
+    try {
+      this.handout = await ask("POST", "queue/", { ...start.wish, holding, count, after: this.#after });
+    } catch (error) {
+      showOutage("queue", "No more images can be fetched", error, "All your decisions are saved.");
+      return false;
+    }
+    clearTrouble("queue");
+    this.drop(holding.filter((id) => !this.handout.held.includes(id)));
+    for (const image of this.handout.images) {
+      const next = new Case(image);
+      this.ahead.push(next);
+      this.#after = image.id;
+      // Whatever fails here is tried again, and reported, when the image's turn comes.
+      next.loadPreview().catch(() => {});
+      next.loadResult().catch(() => {});
+    }
+    return true;
+  }
+
+  drop(ids) {
+    this.ahead = this.ahead.filter((waiting) => !ids.includes(waiting.id));
+  }
+
+  /** A pass over coded images starts again from the first. */
+  rewind() {
+    this.#after = undefined;
+  }
+
+  release(current) {
+    const holding = this.#holding(current);
+    if (holding.length) ask("POST", "queue/release/", { holding }, { keepalive: true }).catch(() => {});
+  }
+
+  #holding(current) {
+    return [current, ...this.ahead].filter(Boolean).map((held) => held.id).slice(0, MOST_HELD);
+  }
+}

@@ -1,0 +1,64 @@
+// The code tree, for the menus and for checking a code as it is typed. A code's words come from the server.
+import { ask } from "./server.js";
+
+export const WIDTHS = { technique: 4, direction: 3, anatomy: 3, biosystem: 3 };
+export const AXES = Object.keys(WIDTHS);
+export const UNSPECIFIED = "0000-000-000-000";
+
+const children = new Map();
+const descriptions = new Map();
+
+export async function loadScheme() {
+  for (const entry of (await ask("GET", "scheme/")).entries) {
+    if (entry.path.endsWith("0")) continue;
+    const parent = `${entry.axis} ${entry.path.slice(0, -1)}`;
+    children.set(parent, [...(children.get(parent) ?? []), entry]);
+  }
+}
+
+/** Without "unspecified", which is allowed everywhere. */
+export const childrenOf = (axis, path) => children.get(`${axis} ${path}`) ?? [];
+
+export const isAllowed = (axis, path, character) =>
+  character === "0" || childrenOf(axis, path).some((entry) => entry.path === path + character);
+
+export const partOf = (code, axis) => code.split("-")[AXES.indexOf(axis)];
+
+export const withPart = (code, axis, path) =>
+  AXES.map((each) => (each === axis ? path.padEnd(WIDTHS[axis], "0") : partOf(code, each))).join("-");
+
+/** The code that some text stands for as far as it is valid, and why it cannot be saved, if it cannot. */
+export function readTyped(text) {
+  const groups = text.normalize("NFKC").toLowerCase().split(/[\s\-_./\u2010-\u2015\u2212]+/).filter(Boolean);
+  let code = UNSPECIFIED;
+  for (const axis of AXES) {
+    const group = groups.shift() ?? "";
+    const width = WIDTHS[axis];
+    if (group.length > width) groups.unshift(group.slice(width));
+    for (let depth = 0; depth < width; depth++) {
+      const path = group.slice(0, depth);
+      if (depth === group.length) return { code, problem: `The ${axis} axis takes ${width} characters.` };
+      if (!isAllowed(axis, path, group[depth])) {
+        return { code, problem: `The ${axis} axis has no "${group[depth]}"${path && ` after "${path}"`}.` };
+      }
+      code = withPart(code, axis, path + group[depth]);
+    }
+  }
+  return { code, problem: groups.length ? "A code ends after its fourth axis." : "" };
+}
+
+/** A valid code's title, words, guidance and other side. */
+export function describe(code) {
+  if (!descriptions.has(code)) {
+    const asking = ask("GET", `scheme/code/?code=${code}`);
+    asking.catch(() => descriptions.delete(code));
+    descriptions.set(code, asking);
+  }
+  return descriptions.get(code);
+}
+
+/** The ends of the axes that a title leaves out: "overview image · musculoskeletal system". */
+export function restOf({ words }) {
+  const technique = words.technique.split(", ").slice(-2).join(", ");
+  return [technique, words.biosystem].filter((text) => text !== "unspecified").join(" · ");
+}

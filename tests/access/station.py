@@ -1,0 +1,15 @@
+LEAST_ROLE = {
+    "code": {"GET": "reader"},
+    "api-queue": {"POST": "reader"},
+    "api-queue-release": {"POST": "reader"},
+    "api-queue-reader": {"GET": "reader"},
+    "api-queue-skips": {"DELETE": "reader"},
+    "api-image-reservation": {"POST": "reader"},
+    "api-image-skip": {"POST": "reader", "DELETE": "reader"},
+    "api-image-uncodable": {"POST": "reader"},
+    "api-image-question": {"POST": "reader"},
+    "api-series-code": {"PUT": "reader"},
+    "api-image-flag": {"POST": "reader"},
+    "api-image-frame": {"GET": "reader"},
+    "api-undo": {"POST": "reader"},
+}
