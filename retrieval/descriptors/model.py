@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from retrieval.descriptors.model_store import GRID, PATCH, ModelUnavailable, ensure_model
 
@@ -26,8 +25,7 @@ def _session() -> Any:
         raise ModelUnavailable(f"{graph} could not be loaded. Delete it, and it is built again. {error}") from error
 
 
-def tokens(image: Image.Image) -> NDArray[np.float32]:
-    """(layers, 1 + GRID * GRID, CHANNELS): the class token, then the patches row by row."""
-    pixels = np.asarray(image.resize((GRID * PATCH, GRID * PATCH), Image.Resampling.BICUBIC), np.float32)
-    patches = pixels.reshape(GRID, PATCH, GRID, PATCH).swapaxes(1, 2).reshape(1, GRID * GRID, PATCH * PATCH)
+def tokens(grey: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A square of GRID * PATCH greys to (layers, 1 + GRID * GRID, CHANNELS): the class token, then the patches row by row."""
+    patches = grey.reshape(GRID, PATCH, GRID, PATCH).swapaxes(1, 2).reshape(1, GRID * GRID, PATCH * PATCH)
     return _session().run(None, {"patches": patches})[0]

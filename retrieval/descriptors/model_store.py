@@ -16,8 +16,8 @@ WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14b
 PATCH = 14
 GRID = 16
 CHANNELS = 384
-LAYERS = (6, 9, 12)
-GRAPH_FILE = "dinov2-small-int8-1.onnx"
+LAYERS = (8, 12)
+GRAPH_FILE = "dinov2-small-int8-2.onnx"
 """Rename it whenever the graph changes."""
 
 _HOW_TO_SUPPLY = (
