@@ -12,7 +12,7 @@ from coding.models import AuditEvent, Decision, How, Image, Tally, User
 from coding.site_scheme import site_scheme
 from coding.workflow.decisions import MOST_IN_ONE_STEP, Choice, decide
 from coding.workflow.ledger import changing_references
-from retrieval.scheme import AXES, UNKNOWN
+from retrieval.scheme import AXES, UNKNOWN, InvalidCode, Scheme
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Change:
     new: str
     image_ids: list[int]
     problem: str
-    """Why `new` is not a code, or empty."""
+    """Why `new` cannot be given, or empty."""
     in_words: list[tuple[str, str, str]]
     """Each axis that changes, with its old and new words."""
 
@@ -60,17 +60,7 @@ def plan(selection: Mapping[str, Any], pattern: str) -> Plan:
     ids = defaultdict(list)
     for code, image_id in sorted(rows):
         ids[code].append(image_id)
-    changes = []
-    for code, image_ids in ids.items():
-        new = _overlaid(code, pattern)
-        try:
-            before, after = scheme.tree.words(code), scheme.tree.words(scheme.parse(new))
-        except Refused as error:
-            changes.append(Change(code, new, image_ids, str(error), []))
-        else:
-            in_words = [(axis, before[axis], after[axis]) for axis in AXES if before[axis] != after[axis]]
-            changes.append(Change(code, new, image_ids, "", in_words))
-    return Plan(pattern, changes)
+    return Plan(pattern, [_change(scheme.tree, code, pattern, image_ids) for code, image_ids in ids.items()])
 
 
 def recode(
@@ -87,6 +77,25 @@ def recode(
         decisions = decide(reviewer, choices)
         AuditEvent.log(reviewer, "recoded", images=len(decisions), pattern=planned.pattern)
     return decisions
+
+
+def _change(tree: Scheme, code: str, pattern: str, image_ids: list[int]) -> Change:
+    new = _overlaid(code, pattern)
+    try:
+        tree.parse(new)
+    except InvalidCode as error:
+        return Change(code, new, image_ids, str(error), [])
+    # Under another parent a kept character may mean something else: 942 is a knee, 542 the mediastinum.
+    for axis, old_part, new_part, given in zip(AXES, *(text.split("-") for text in (code, new, pattern)), strict=True):
+        for was, becomes, wanted in zip(
+            tree.lineage(axis, old_part), tree.lineage(axis, new_part), given, strict=False
+        ):
+            if wanted == "*" and was.name != becomes.name:
+                problem = f"'{was.name}' would turn into '{becomes.name}'. Give the whole {axis} axis."
+                return Change(code, new, image_ids, problem, [])
+    before, after = tree.words(code), tree.words(new)
+    in_words = [(axis, before[axis], after[axis]) for axis in AXES if before[axis] != after[axis]]
+    return Change(code, new, image_ids, "", in_words)
 
 
 def _overlaid(code: str, pattern: str) -> str:

@@ -65,7 +65,7 @@ class CodeChangeSerializer(Shape):
     old = serializers.CharField()
     new = serializers.CharField()
     image_ids = serializers.ListField(child=serializers.IntegerField())
-    problem = serializers.CharField(allow_blank=True, help_text="Why `new` is not a code, or empty.")
+    problem = serializers.CharField(allow_blank=True, help_text="Why `new` cannot be given, or empty.")
 
 
 class RecodingPlanSerializer(Shape):
