@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -42,14 +43,15 @@ class Case:
 
 def installed_fonts() -> list[ImageFont.FreeTypeFont]:
     found = [path for name in FONTS for path in sorted(Path("/usr/share/fonts").rglob(name))[:1]]
-    return [ImageFont.load_default(10), *map(ImageFont.truetype, found)]
+    return [cast(ImageFont.FreeTypeFont, ImageFont.load_default(10)), *map(ImageFont.truetype, found)]
 
 
 def made_up_name(chance: random.Random) -> str:
     surname, initial = chance.choice(SURNAMES.split()), chance.choice("ABCDEGHJKMNPST")
     born = f"{chance.randint(1, 28):02}.{chance.randint(1, 12):02}.{chance.randint(1930, 2010)}"
     forms = [surname, f"{surname}, {initial}.", f"{surname}^{chance.choice(SURNAMES.split())}", f"{surname} {born}"]
-    return chance.choice([str, str.upper])(chance.choice([*forms, f"{initial}. {surname} {chance.randrange(10**7)}"]))
+    name = chance.choice([*forms, f"{initial}. {surname} {chance.randrange(10**7)}"])
+    return chance.choice([name, name.upper()])
 
 
 def stencil(text: str, font: ImageFont.FreeTypeFont, turn: str) -> Image.Image:
@@ -73,7 +75,7 @@ def drawn_on(path: Path, text: str, fonts: list[ImageFont.FreeTypeFont], chance:
     shares = [chance.random() if place == "anywhere" else abs(chance.randrange(2) - chance.random() / 20) for _ in "xy"]
     x, y = int(shares[0] * (image.width - mask.width)), int(shares[1] * (image.height - mask.height))
     area = (x, y, x + mask.width, y + mask.height)
-    ground = float(np.mean(image.crop(area)))
+    ground = float(np.asarray(image.crop(area)).mean())
     style = chance.choices(["white or black", "faint", "on a label"], [2, 1, 1])[0]
     grey = 255 if ground < 150 else 0
     if style == "faint":

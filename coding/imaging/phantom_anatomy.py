@@ -73,12 +73,12 @@ def hand(film: Film) -> None:
         (10.5, 77, 38, (18, 12.5, 8.5)),
     ]
     for x, y, angle, lengths in rays:
-        joints = [np.array([x, y])]
+        joints = [(x, y)]
         for place, length in enumerate(lengths):
             turn = angle * (spread if place and angle < 30 else 1 - place / 8) + film.chance.uniform(-1.5, 1.5)
             tip = place == len(lengths) - 1
             film.bone(placed(_finger_bone(length - 0.5, 2.5 - place * 0.24, tip), *joints[-1], turn), 0.2, 0.5)
-            joints.append(placed(np.array([[0, -length]]), *joints[-1], turn)[0])
+            joints.append(tuple(placed(np.array([[0, -length]]), *joints[-1], turn)[0]))
         film.soft(band(np.array(joints[1:]), [8.4, 7.6, 6]), 0.15, 0.7)
     carpals = "-5.8,77.4,3,3.4 -.2,76.6,2.6,4.2 4.6,75.4,2.2,2.5 8.2,78,2.6,2.4 4.6,82.4,4,2.3 -1.4,84,3,2.5"
     for across, down, width, height in points(f"{carpals} -6.6,82.6,2.5,2.2 -8,83.4,1.7,1.8"):

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from coding.imaging.usual_labels import unexplained
 
@@ -24,7 +24,7 @@ SEARCH_SIDES = (640, 1024)
 MAX_LINES_READ = 40
 """A picture with more lines than this is a form or a screen capture; it is flagged unread."""
 
-_TEXT_PIXEL, _TEXT_LINE, _SURE_LINE = 0.3, 0.5, 0.8
+_TEXT_PIXEL, _TEXT_LINE, _LIKELY_LINE, _SURE_LINE = 0.2, 0.4, 0.6, 0.8
 _LEGIBLE, _CLEARLY_READ = 0.7, 0.95
 _FEWEST_CHARACTERS = 3
 _READING_HEIGHT, _WIDEST_READING = 48, 1600
@@ -53,7 +53,7 @@ class _Reading:
 
 
 def find_text(picture: NDArray[np.uint8]) -> list[Box]:
-    """Boxes to black out. None if the picture has no text, or only side markers and the usual labels."""
+    """Boxes to black out; empty if the picture has no text, or only side markers and the usual labels."""
     if not picture.size or picture.min() == picture.max():
         return []
     image = Image.fromarray(picture)
@@ -68,7 +68,9 @@ def find_text(picture: NDArray[np.uint8]) -> list[Box]:
 
 
 def _identifying(line: _Line, reading: _Reading) -> bool:
-    if reading.confidence >= _LEGIBLE and reading.unexplained >= _FEWEST_CHARACTERS:
+    # Ribs, wires and teeth can pass for a line, or be half read as letters, but seldom both.
+    needed = _LEGIBLE if line.certainty >= _LIKELY_LINE else _CLEARLY_READ
+    if reading.confidence >= needed and reading.unexplained >= _FEWEST_CHARACTERS:
         return True
     # Plainly a line of writing, but too small, or in a script that the network cannot read.
     mostly_unread = reading.confidence < _LEGIBLE or reading.characters < line.length / line.height / 2
@@ -80,13 +82,21 @@ def _lines_in(image: Image.Image) -> Iterator[_Line]:
 
     scale = float(np.clip(max(image.size), *SEARCH_SIDES)) / max(image.size)
     width, height = (max(32, round(side * scale / 32) * 32) for side in image.size)
-    likelihood = _run("det", image.resize((width, height), Image.Resampling.BICUBIC))[0, 0]  # (height, width)
+    likelihood = _run("det", _fine_detail(image.resize((width, height), Image.Resampling.BICUBIC)))[
+        0, 0
+    ]  # (height, width)
     labels, _ = ndimage.label(likelihood > _TEXT_PIXEL, np.ones((3, 3)))
     pixel = np.array([image.width / width, image.height / height])
     for rows, columns in ndimage.value_indices(labels, ignore_value=0).values():
         certainty = float(likelihood[rows, columns].mean())
         if len(rows) >= 12 and certainty >= _TEXT_LINE:
             yield _line_around((np.column_stack([columns, rows]) + 0.5) * pixel, float(pixel.mean()), certainty)
+
+
+def _fine_detail(image: Image.Image) -> Image.Image:
+    """Without the broad shadows of the body, faint writing stands out on any background."""
+    detail = np.asarray(image, np.int16) - np.asarray(image.filter(ImageFilter.BoxBlur(12)))
+    return Image.fromarray((128 + 2 * detail).clip(0, 255).astype(np.uint8))
 
 
 def _line_around(points: NDArray[np.float64], pixel: float, certainty: float) -> _Line:

@@ -101,11 +101,11 @@ def _with_header(table: Table, opening: list[Row]) -> _Layout | None:
     for line, cells in opening:
         columns = _columns(cells)
         if "name" in columns and _LABELS & columns.keys():
+            if table.delimiter == SPACES and len(cells) not in {len(row) for n, row in opening if n > line}:
+                continue
             headings = list(map(_heading, cells))
             if twice := next((headings[c] for c in columns.values() if headings.count(headings[c]) > 1), None):
                 raise UnreadableCodeFile(f"line {line} has two columns named '{twice}'; remove or rename one")
-            if table.delimiter == SPACES and len(cells) not in {len(row) for n, row in opening if n > line}:
-                continue
             return _Layout(table, columns, line + 1, len(cells))
     return None
 

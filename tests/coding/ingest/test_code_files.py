@@ -49,6 +49,7 @@ def pairs(rows):
         f"Image code list\nMay, 2009\n\ncode\tnote\timage_id\n{KNEE}\tx, y; z\ta 1\n{HAND}\t\\N\tb\n",
         f'sep=;\rimage_id;file;code\r7;"a 1";{KNEE.replace("-", "")}\r8;b;"{HAND}"\r',
         f"a 1,{KNEE}\nb,{HAND}\n",
+        f"Image Id;Irma Code;Old Code ;New Code \na 1;{KNEE};;\nb;{HAND};;\n",
         f"Bild;Kode\na 1;{KNEE}\nb;{HAND}\n",
         f"Image code list\n   a 1 {KNEE}\n     b {HAND.replace('-', ' ')}\n",
         f"file   code\na 1    {KNEE}\nb      {HAND}\n",
@@ -58,7 +59,7 @@ def pairs(rows):
         workbook([["Codes"], [], [None, "FILE", "Code"], [None, "a 1", 1121120942700], [None, "b", HAND, "note"]]),
         workbook([["Read me"]], [["a 1", KNEE], ["b", HAND]]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_list_reads_the_same_however_it_was_saved(read, content):
     assert pairs(read(content)) == [("a 1", KNEE), ("b", HAND)]
