@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from coding.backups.restoring import restore
+from coding.management.base import IrmaCommand
+
+
+class Command(IrmaCommand):
+    help = "Fill an empty site from a backup, whichever database and storage either has. A failed try can be run again."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", type=Path, metavar="DIR")
+        parser.add_argument("--despite-damage", action="store_true", help="leave out files that fail their checksums")
+        parser.add_argument("--json", action="store_true", help="print what was restored as JSON")
+
+    def handle(self, *, folder: Path, despite_damage: bool, **options: Any) -> None:
+        label = restore(folder, self.progress, despite_damage=despite_damage)
+        if options["json"]:
+            self.print_json(label)
+        else:
+            counts = f"{sum(label['rows'].values()):,} rows and {label['files'] - len(label['left_out']):,} files"
+            self.stdout.write(f"Restored {counts}, as they were at {label['moment']}.")
+        if faults := [*label["damage"], *(f"Left out: {name}" for name in label["left_out"])]:
+            self.say("\n".join([*faults, "All else has been restored. Run `irma verify` next."]))
+            raise SystemExit(1)

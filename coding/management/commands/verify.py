@@ -1,0 +1,33 @@
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from coding.backups.verifying import verify
+from coding.management.base import IrmaCommand
+from coding.models import AuditEvent
+
+
+class Command(IrmaCommand):
+    help = "Check that the database and the files agree, and mend what can be derived. Exit 1 if anything was damaged."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--delete-orphans", action="store_true", help="delete the files that nothing names")
+        parser.add_argument("--json", action="store_true", help="print one fault a line as JSON")
+
+    def handle(self, *, delete_orphans: bool, **options: Any) -> None:
+        faults = mended = 0
+        for fault in verify(self.progress, delete_orphans=delete_orphans):
+            faults, mended = faults + 1, mended + fault.mended
+            if options["json"]:
+                self.print_json(asdict(fault))
+            else:
+                remedy = "deleted" if fault.kind in ("stale", "orphaned") else "mended"
+                self.stdout.write(f"{fault.kind}: {fault.what}{f' ({remedy})' if fault.mended else ''}")
+        tell = self.say if options["json"] else self.stdout.write
+        if not faults:
+            tell("The database and the files agree.")
+            return
+        AuditEvent.log(None, "damage found", count=faults, mended=mended)
+        advice = " Restore stored copies from a backup; --delete-orphans deletes orphans." if mended < faults else ""
+        tell(f"Faults: {faults:,}, of which {mended:,} mended.{advice}")
+        raise SystemExit(1)
