@@ -107,7 +107,7 @@ class Pacs:
         return self._page(path, query)[0]
 
     def blame(self, error: PacsError) -> None:
-        """Return if the fault lies with the one thing that was asked for. If the whole PACS fails, end the job's turn."""
+        """Return if the fault lies with the one thing that was asked for; raise if the whole PACS fails."""
         try:
             self.check()
         except PassingError as general:

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -31,7 +31,7 @@ from retrieval.scheme.standard_terms import Disagreement, disagreements
 
 CONFIDENCE = 0.9
 MOST_PICTURES = 2000
-OUTCOMES = CHECKED, UNTAGGED, UNFAMILIAR, SKIPPED, FAILED = "checked", "untagged", "unfamiliar", "skipped", "failed"
+CHECKED, UNTAGGED, UNFAMILIAR, SKIPPED, FAILED = "checked", "untagged", "unfamiliar", "skipped", "failed"
 
 _AUDITED = ("BodyPartExamined", "ViewPosition", "Laterality", "ImageLaterality")
 _DEVICE = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber")
@@ -79,12 +79,13 @@ class Audit:
 
     def __init__(self, confidence: float = CONFIDENCE) -> None:
         self.confidence = confidence
-        self.counts = Counter(dict.fromkeys(("files", CHECKED, "disagreeing", *OUTCOMES[1:]), 0))
+        self.counts = dict.fromkeys(("files", CHECKED, "disagreeing", UNTAGGED, UNFAMILIAR, SKIPPED, FAILED), 0)
         self.failures: list[Verdict] = []
         self._groups: dict[tuple[str, str], Group] = {}
 
     def add(self, verdict: Verdict) -> None:
-        self.counts.update(["files", verdict.outcome])
+        self.counts["files"] += 1
+        self.counts[verdict.outcome] += 1
         if verdict.outcome == FAILED:
             self.failures.append(verdict)
         if verdict.outcome == CHECKED:

@@ -11,8 +11,8 @@ from django.template.loader import render_to_string
 from coding.pacs.tag_audit import Audit, Group
 from coding.spreadsheets import as_text
 
-COLUMNS = ["device", "protocol", "checked", "disagreeing", "file", "tag", "tag_says", "pixels_say", "confidence", "code",
-           "title"]  # fmt: skip
+_OF_GROUP = ["device", "protocol", "checked", "disagreeing"]
+COLUMNS = [*_OF_GROUP, "file", "tag", "tag_says", "pixels_say", "confidence", "code", "title"]
 
 
 def write_csv(audit: Audit, file: TextIO) -> None:
@@ -39,7 +39,7 @@ def as_json(audit: Audit) -> dict[str, Any]:
 
 
 def _summary(group: Group) -> dict[str, Any]:
-    return dict(zip(COLUMNS, (group.device, group.protocol, group.checked, len(group.findings)), strict=False))
+    return dict(zip(_OF_GROUP, (group.device, group.protocol, group.checked, len(group.findings)), strict=True))
 
 
 def _rows(audit: Audit) -> list[dict[str, Any]]:

@@ -1,0 +1,51 @@
+from contextlib import closing
+
+import pytest
+from django.utils import timezone
+
+from coding.models import Image, Job
+from coding.pacs import dicomweb
+from coding.pacs.pull import start_pull
+from coding.pacs.servers import save_server
+from coding.workflow.decisions import Choice, decide
+from tests.mock_pacs import MockPacs
+
+
+@pytest.fixture
+def pacs(monkeypatch):
+    monkeypatch.setattr(dicomweb, "PAUSES", (0, 0))
+    with closing(MockPacs()) as mock:
+        yield mock
+
+
+@pytest.fixture
+def server(site, pacs):
+    return save_server(site.user("admin"), name="Archive", url=pacs.url, token="the-secret-token")
+
+
+@pytest.fixture
+def pull(site, server):
+    def pulled(*studies, **options):
+        batch = start_pull(site.user("admin"), server, studies=studies, **options)
+        site.work()
+        batch.refresh_from_db()
+        return batch
+
+    return pulled
+
+
+@pytest.fixture
+def give_code(site):
+    def give(image, code):
+        decide(site.user("reviewer"), [Choice(image.pk, code, Image.objects.get(pk=image.pk).code or None)])
+
+    return give
+
+
+@pytest.fixture
+def try_again(site):
+    def run():
+        Job.objects.update(not_before=timezone.now())
+        site.work()
+
+    return run
