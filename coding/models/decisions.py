@@ -62,12 +62,15 @@ class Suspect(models.Model):
     image = models.OneToOneField("Image", models.CASCADE, primary_key=True, related_name="suspect")
     code = models.CharField(max_length=16)
     suggested = models.CharField(max_length=16, blank=True)
-    score = models.FloatField(db_index=True)
+    score = models.FloatField()
     neighbours = models.JSONField(default=list)
     twin = models.ForeignKey("Image", models.SET_NULL, null=True, related_name="+", db_index=False)
 
     class Meta:
-        indexes = [models.Index(fields=["twin"], condition=Q(twin__isnull=False), name="suspect_twins")]
+        indexes = [
+            models.Index(fields=["-score", "image"], name="suspect_by_doubt"),
+            models.Index(fields=["twin"], condition=Q(twin__isnull=False), name="suspect_twins"),
+        ]
 
 
 class AuditEvent(models.Model):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -21,6 +22,7 @@ from retrieval.methods.base import Method
 
 CHUNK = 200
 NEIGHBOURS = 5
+MOST_DOUBTFUL_FIRST = ("-score", "pk")
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def _store(doubts: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
                 image_id=image_id,
                 code=code,
                 suggested=found.suggested,
-                score=found.score,
+                score=round(found.score, 12),
                 neighbours=[int(neighbour) for neighbour in found.neighbour_ids[:NEIGHBOURS]],
                 twin_id=found.twin_id if found.twin_id in kept else None,
             )
@@ -118,11 +120,7 @@ def near_duplicates() -> QuerySet[Suspect]:
     return twins.filter(~Exists(named_back))
 
 
-def most_doubtful(rows: QuerySet[Suspect], size: int, after: tuple[float, int] | None = None) -> list[Case]:
-    """`after` is the score and id of the last case seen."""
-    if after:
-        rows = rows.filter(Q(score__lt=after[0]) | Q(pk__gt=after[1]), score__lte=after[0])
-    found = list(rows.order_by("-score", "pk")[:size])
+def _with_evidence(found: Sequence[Suspect]) -> list[Case]:
     named = {image_id for row in found for image_id in (*row.neighbours, row.twin_id) if image_id}
     codes = dict(Image.objects.filter(pk__in=named).exclude(code="").values_list("pk", "code"))
     return [
@@ -140,18 +138,18 @@ def most_doubtful(rows: QuerySet[Suspect], size: int, after: tuple[float, int] |
 
 def page_of_cases(twins: bool, size: int, cursor: str = "") -> tuple[list[Case], str | None]:
     """Some cases, and the cursor of the next ones if there are any."""
-    after = None
+    rows = (near_duplicates() if twins else suspects()).order_by(*MOST_DOUBTFUL_FIRST)
     if cursor:
-        if not (parts := re.fullmatch(r"(-?\d{1,20}(?:\.\d{1,30})?(?:e-?\d{1,3})?)_(\d{1,18})", cursor)):
+        if not (parts := re.fullmatch(r"(-?\d{1,20}(?:\.\d{1,30})?(?:e-?\d{1,2})?)_(\d{1,18})", cursor)):
             raise Refused("This is not a place in the list of suspects. Start from its first page.")
-        after = float(parts[1]), int(parts[2])
-    cases = most_doubtful(near_duplicates() if twins else suspects(), size + 1, after)
-    last = cases[size - 1] if len(cases) > size else None
-    return cases[:size], f"{last.score!r}_{last.image_id}" if last else None
+        score, image_id = float(parts[1]), int(parts[2])
+        rows = rows.filter(Q(score__lt=score) | Q(pk__gt=image_id), score__lte=score)
+    found = list(rows[: size + 1])
+    last = found[size - 1] if len(found) > size else None
+    return _with_evidence(found[:size]), f"{last.score!r}_{last.pk}" if last else None
 
 
 def every_case() -> Iterator[Case]:
-    after = None
-    while cases := most_doubtful(suspects(), 2000, after):
-        yield from cases
-        after = cases[-1].score, cases[-1].image_id
+    rows = suspects().order_by(*MOST_DOUBTFUL_FIRST).iterator(CHUNK)
+    while found := list(islice(rows, CHUNK)):
+        yield from _with_evidence(found)

@@ -40,7 +40,7 @@ class Event:
     def kind_in_words(self) -> str:
         if self.kind == Kind.CODE:
             return "First reading" if self.state == State.SECOND_READING else "Coded"
-        return "Cannot be coded" if self.kind == Kind.UNCODABLE else Kind(self.kind).label
+        return "Cannot be coded" if self.kind == Kind.UNCODABLE else Kind(self.kind).label.capitalize()
 
     @property
     def how_in_words(self) -> str:
@@ -61,7 +61,8 @@ def history_of(image: Image, user: User) -> list[Event]:
     may_be_read_twice = site.second_reading_share > 0 or any(d.state == State.SECOND_READING for d in decisions)
 
     def is_withheld(decision: Decision) -> bool:
-        if decision.reader_id == user.pk or decision.kind == Kind.REOPEN:
+        # An undo holds the code that it restored, which may be someone else's.
+        if decision.kind == Kind.REOPEN or (decision.reader_id == user.pk and decision.kind != Kind.UNDO):
             return False
         if image.state == State.REVIEW:  # An undo would make this reader the second reader again.
             return not user.is_reviewer

@@ -42,7 +42,7 @@ def local_terms(request: UserRequest) -> HttpResponse:
         "axis": axis,
         "opened": opened,
         "lineage": tree.lineage(axis, opened),
-        "children": tree.children(axis, opened),
+        "children": [child for child in tree.children(axis, opened) if not child.path.endswith("0")],
         # From z down, where a later edition of the official scheme is least likely to clash.
         "free": unused[::-1] if len(opened) < WIDTHS[axis] else [],
         "terms": [(term, tree.entries.get((term.axis, term.path))) for term in terms],

@@ -1,7 +1,7 @@
 // A field that takes a code, or finds one by its words: review/parts/code_field.html.
 import { api } from "../api.js";
 
-const SHOWN = 8;
+const SHOWN = 6;
 
 function enliven(field) {
   const [input, list, output] = ["input", "ul", "output"].map((name) => field.querySelector(name));
@@ -22,7 +22,10 @@ function enliven(field) {
     const item = document.createElement("li");
     const code = Object.assign(document.createElement("code"), { textContent: described.code });
     Object.assign(item, { id: `${list.id}-${place}`, role: "option", title: Object.values(described.words).join(" · ") });
-    item.append(described.title + (described.local ? " (own code)" : ""), code);
+    const words = document.createElement("span");
+    const technique = Object.assign(document.createElement("small"), { textContent: described.words.technique });
+    words.append(described.title + (described.local ? " (own code)" : ""), technique);
+    item.append(words, code);
     item.addEventListener("mousedown", (event) => {
       event.preventDefault(); // Keeps the focus in the field.
       choose(described);

@@ -44,7 +44,9 @@ def test_asking_a_question_is_no_way_to_see_the_first_reading(site):
     read_everything_twice()
     [image] = blank_images(1)
     read(site.user("reader"), image, LEFT)
-    read(site.user("reader", "second-reader"), image, kind=Kind.QUESTION, note="?")
+    second = site.user("reader", "second-reader")
+    undo(second, read(second, image, kind=Kind.QUESTION, note="?").step)
+    read(second, image, kind=Kind.QUESTION, note="?")
     assert LEFT not in everything_shown(site.client("reader", "second-reader"), image)
     assert LEFT in everything_shown(site.client("reviewer"), image)
 

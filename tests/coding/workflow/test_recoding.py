@@ -35,7 +35,7 @@ def test_a_selection_that_changed_since_the_preview_is_not_recoded(site, images)
     assert codes_of(images[0]) == [LEFT]
 
 
-@pytest.mark.parametrize(("anatomy", "reason"), [("5**", "'knee' would turn into"), ("8**", "not in the scheme")])
+@pytest.mark.parametrize(("anatomy", "reason"), [("5**", "'knee' would turn into"), ("1**", "not in the scheme")])
 def test_a_pattern_that_would_garble_a_code_changes_nothing(site, images, anatomy, reason):
     planned = recoding.plan({"code": LEFT}, f"****-***-{anatomy}-***")
     with pytest.raises(Refused, match=reason):
