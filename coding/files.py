@@ -1,6 +1,7 @@
 """An image's three files in storage: the stored copy, and the preview and thumbnail that derive from it."""
 
 import hashlib
+import posixpath
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -107,6 +108,6 @@ def names_in(folder: str) -> Iterator[str]:
         folders, names = default_storage.listdir(folder)
     except FileNotFoundError:
         return
-    yield from (f"{folder}/{name}" for name in names)
+    yield from (posixpath.join(folder, name) for name in names)
     for inner in folders:
-        yield from names_in(f"{folder}/{inner}")
+        yield from names_in(posixpath.join(folder, inner))

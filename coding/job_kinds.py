@@ -40,6 +40,7 @@ KINDS = {
     "predict": JobKind("coding.search.predictions.predict", IDLE, "Refreshing predictions"),
     "plan_queue": JobKind("coding.search.queue_plan.plan_job", IDLE, "Ordering the queue"),
     "snapshot": JobKind("coding.search.snapshots.snapshot_job", IDLE, "Saving the index"),
+    "sweep_uploads": JobKind("coding.ingest.source_bytes.sweep_uploads", IDLE, "Removing stray uploads", kept=True),
     "screen": JobKind("coding.workflow.screening.screen_some", IDLE, "Looking for burned-in text"),
 }
 
@@ -49,5 +50,7 @@ CHORES = [
     "coding.search.predictions.schedule",
     "coding.search.snapshots.schedule",
     "coding.workflow.screening.schedule",
+    "coding.exports.jobs.schedule",
+    "coding.pacs.chores.schedule",
 ]
 """Each is called every few seconds, looks cheaply for work that has come due, and queues it."""

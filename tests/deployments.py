@@ -109,7 +109,8 @@ class Deployment:
         self.data, self.log = self.folder / "data", self.folder / "log"
         self.command = [sys.executable, "-m", "irma_site"]
         self.environment = {**os.environ, "IRMA_DATA_DIR": str(self.data), **environment}
-        self.environment.pop("DJANGO_SETTINGS_MODULE", None)
+        for ours_alone in ("DJANGO_SETTINGS_MODULE", "DJANGO_ALLOW_ASYNC_UNSAFE"):
+            self.environment.pop(ours_alone, None)
         self.is_scaled = "CELERY_BROKER_URL" in environment
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from coding.imaging.phantoms import CODES, phantoms
 from django.contrib.auth.hashers import make_password
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from coding.imaging.phantoms import CODES, phantoms
 from coding.ingest import batches
 from coding.jobs.running import run_next
 from coding.jobs.worker import schedule_chores

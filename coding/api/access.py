@@ -47,7 +47,7 @@ class HasRole(BasePermission):
 
 
 class PerMinute(BaseThrottle):
-    """One counter for each user and minute. DRF's own throttle keeps every request's time, which is slow at this rate."""
+    """One counter for each user and minute. DRF's own keeps every request's time, which is slow at this rate."""
 
     def allow_request(self, request: Request, view: "APIView") -> bool:
         key = f"requests:{request.user.pk or self.get_ident(request)}:{int(time.time() // 60)}"

@@ -10,8 +10,20 @@ from rest_framework.response import Response
 from coding.errors import Preparing, Refused
 from coding.jobs.running import passing_fault
 
-_WORDS = {400: "invalid", 401: "not_signed_in", 403: "forbidden", 404: "not_found", 405: "method_not_allowed", 409: "conflict",
-          411: "length_required", 413: "too_large", 415: "unsupported_media_type", 429: "throttled", 500: "server_error", 503: "unavailable"}  # fmt: skip
+_WORDS = {
+    400: "invalid",
+    401: "not_signed_in",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    411: "length_required",
+    413: "too_large",
+    415: "unsupported_media_type",
+    429: "throttled",
+    500: "server_error",
+    503: "unavailable",
+}
 
 
 class ErrorSerializer(serializers.Serializer[Any]):
@@ -36,17 +48,17 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
     response = exception_handler(error, context)
     if response is not None:
         is_validation = isinstance(error, ValidationError)
-        detail = " ".join(_sentences(response.data)) if is_validation else str(response.data["detail"])
+        detail = " ".join(sentences(response.data)) if is_validation else str(response.data["detail"])
         response.data = error_body(response.status_code, detail)
     return response
 
 
-def _sentences(detail: Any, field: str = "") -> Iterator[str]:
+def sentences(detail: Any, field: str = "") -> Iterator[str]:
     if isinstance(detail, dict):
         for name, inner in detail.items():
-            yield from _sentences(inner, field if name == "non_field_errors" else f"{field}.{name}".lstrip("."))
+            yield from sentences(inner, field if name == "non_field_errors" else f"{field}.{name}".lstrip("."))
     elif isinstance(detail, list):
         for inner in detail:
-            yield from _sentences(inner, field)
+            yield from sentences(inner, field)
     else:
         yield f"{field}: {detail}" if field else str(detail)

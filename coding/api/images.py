@@ -35,6 +35,14 @@ def image_for(request: Any, image_id: int, *related: str) -> Image:
         raise NotFound(f"There is no image {image_id}.") from None
 
 
+def image_to_show(request: Any, image_id: int) -> Image:
+    """The image, if this user may see its pixels."""
+    image = image_for(request, image_id)
+    if not user_of(request).is_reader and not screening.may_leave(image):
+        raise Forbidden("This image may show a name, and waits for a reviewer.")
+    return image
+
+
 def image_json(image: Image, user: User, scheme: SiteScheme) -> dict[str, Any]:
     code = code_seen_by(user, image)
     described = scheme.describe(code) if code else {}
@@ -147,9 +155,7 @@ class Picture(APIView):
     @extend_schema(responses={(200, "image/jpeg"): OpenApiTypes.BINARY, (200, "image/png"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: int) -> HttpResponse:
         """The default picture: the preview has a long side of up to 1280 pixels, the thumbnail 256."""
-        image = image_for(request, id)
-        if not user_of(request).is_reader and not screening.may_leave(image):
-            raise Forbidden("This image may show a name, and waits for a reviewer.")
+        image = image_to_show(request, id)
         # The browser keeps the picture but asks each time, so an erasure or a blackout shows at once.
         headers = {"ETag": f'"{image.scan_digest[:24]}"', "Cache-Control": "private, no-cache"}
         if get_conditional_response(request._request, etag=headers["ETag"]):

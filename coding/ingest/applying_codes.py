@@ -89,7 +89,8 @@ def _match(batch: Batch, rows: Sequence[CodeRow], refusals: list[Refusal]) -> It
                 yield next(iter(images)), row
             elif images:
                 # Other files' names stay out: this row would outlive their erasure.
-                reason = f"matches {len(images)} files (images {', '.join(map(str, sorted(images)[:5]))}); give the folder or extension too"
+                ids = ", ".join(map(str, sorted(images)[:5]))
+                reason = f"matches {len(images)} files (images {ids}); give the folder or extension too"
                 refusals.append(Refusal(row.line, Status.FAILED, reason))
             else:
                 reason = "its file was not imported" if best else "no file has this name"
@@ -124,7 +125,8 @@ def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) 
             _set_labels(site, image, row, change)
             if row.code and row.code != image.code:
                 if image.state != State.UNCODED and image.decision and image.decision.how != How.IMPORT:
-                    reason = f"a reader has decided on image {image.pk} ({image.code or image.get_state_display().lower()}), and that stands"
+                    standing = image.code or image.get_state_display().lower()
+                    reason = f"a reader has decided on image {image.pk} ({standing}), and that stands"
                     refusals.append(Refusal(row.line, Status.SKIPPED, reason))
                     continue
                 decisions.append(

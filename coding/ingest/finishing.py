@@ -7,7 +7,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from coding.ingest.source_bytes import release_uploads
-from coding.jobs.queue import enqueue
+from coding.jobs.queue import enqueue, schedule_chore
 from coding.models import Batch, Job, JobState, Source, Status
 
 ABANDONED_AFTER = timedelta(hours=24)
@@ -17,6 +17,10 @@ def schedule() -> None:
     """Catch what a crash or a closed browser left unfinished."""
     long_ago = timezone.now() - ABANDONED_AFTER
     Batch.objects.filter(origin=Batch.Origin.UPLOAD, closed=False, created__lt=long_ago).update(closed=True)
+    swept = Job.objects.filter(key="sweep_uploads").exclude(ended=None)
+    if not swept.filter(ended__gt=timezone.now() - timedelta(hours=1)).exists():
+        swept.delete()
+        schedule_chore("sweep_uploads")
     for job in Job.objects.filter(kind="ingest", state=JobState.FAILED):
         with transaction.atomic():
             sources = Source.objects.filter(pk__in=job.arguments["sources"], status=Status.WAITING)

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from django.core.files.storage import default_storage
+from django.utils import timezone
 
 from coding import files
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.ingest import archives
-from coding.models import Source, Status
+from coding.models import Job, Source, Status
 from coding.scratch import scratch_file
 
 
@@ -51,6 +53,15 @@ class SourceFiles(ExitStack):
         except (PermissionError, IsADirectoryError):
             raise Unreadable("no permission to read it") from None
         return path
+
+
+def sweep_uploads(job: Job) -> None:
+    """A server killed in mid-request leaves an upload that no row knows, and it may hold a name."""
+    long_ago = timezone.now() - timedelta(hours=1)
+    for upload in files.names_in("incoming"):
+        with suppress(FileNotFoundError):
+            if default_storage.get_modified_time(upload) < long_ago:
+                release_uploads({upload})
 
 
 def release_uploads(uploads: set[str]) -> None:

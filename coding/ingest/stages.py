@@ -42,6 +42,9 @@ def ingest_sources(job: Job) -> None:
             except (Unreadable, NotAnImage) as error:
                 arrivals.append(_refused(source, error))
     _record(arrivals)
+    if job.attempts > 1:  # A killed try may have left files for a source that came to nothing.
+        for source in Source.objects.filter(pk__in=job.arguments["sources"]).exclude(status=Status.IMPORTED):
+            files.delete_image(_stem(site, source))
     release_uploads({source.upload for source in sources})
     if job.batch_id:
         finish_if_done(job.batch_id)
@@ -81,13 +84,17 @@ def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
     return Arrival(source, image, vectors, list(prepared.notes))
 
 
+def _stem(site: Site, source: Source) -> str:
+    """The same for a source each time, so a second try overwrites what a killed first one left."""
+    return keyed_digest(site, "stem", f"{source.batch_id}/{source.place}")[:32]
+
+
 def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str, scan_digest: str) -> Image:
     identity, demo = prepared.identity, source.batch.origin == Batch.Origin.DEMO
     return Image(
         batch=source.batch,
         demo=demo,
-        # The same for a source each time, so a second try overwrites what a killed first one left.
-        stem=keyed_digest(site, "stem", f"{source.batch_id}/{source.place}")[:32],
+        stem=_stem(site, source),
         rows=prepared.rows,
         columns=prepared.columns,
         frames=prepared.frames,

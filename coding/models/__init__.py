@@ -3,15 +3,15 @@
 from coding.models.decisions import AuditEvent, Decision, How, Kind, Suspect
 from coding.models.images import Flag, Image, State, Tally, Vector
 from coding.models.jobs import Job, JobState, Worker
-from coding.models.pacs import PacsServer, SentReport
+from coding.models.pacs import PacsServer, Reception, SentReport
 from coding.models.people import Role, Token, User
-from coding.models.queue import Skip
-from coding.models.releases import Release, ReleasedImage
+from coding.models.queue import QueuePlan, Skip
+from coding.models.releases import Release, ReleasedImage, Side, Split
 from coding.models.site import LocalTerm, Site
 from coding.models.sources import Batch, Source, Status
 
 __all__ = [
     "AuditEvent", "Batch", "Decision", "Flag", "How", "Image", "Job", "JobState", "Kind", "LocalTerm", "PacsServer",
-    "Release", "ReleasedImage", "Role", "SentReport", "Site", "Skip", "Source", "State", "Status", "Suspect", "Tally",
-    "Token", "User", "Vector", "Worker",
+    "QueuePlan", "Reception", "Release", "ReleasedImage", "Role", "SentReport", "Side", "Site", "Skip", "Source",
+    "Split", "State", "Status", "Suspect", "Tally", "Token", "User", "Vector", "Worker",
 ]  # fmt: skip

@@ -111,6 +111,7 @@ class Image(models.Model):
             models.Index(fields=["file_digest"], name="image_by_file"),
             models.Index(fields=["pixel_digest"], name="image_by_pixels"),
             models.Index(fields=["patient"], name="image_by_patient"),
+            models.Index(fields=["study"], name="image_by_study"),
             models.Index(fields=["series"], name="image_by_series"),
             models.Index(fields=["instance"], name="image_by_instance"),
             models.Index(fields=["id"], condition=Q(screened=False), name="image_unscreened"),

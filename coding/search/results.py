@@ -74,10 +74,13 @@ def similar_to_image(image: Image, query: Query) -> Result:
 
 
 def similar_to_file(path: Path, query: Query) -> Result:
+    return similar_to_unstored(read_unstored(path), query)
+
+
+def similar_to_unstored(prepared: Prepared, query: Query) -> Result:
     site = Site.current()
-    method = method_at(site, query.method)
-    prepared = read_unstored(path)
-    return similar_to(site, Subject(method.descriptor.describe(prepared.picture), prepared.header), query)
+    features = method_at(site, query.method).descriptor.describe(prepared.picture)
+    return similar_to(site, Subject(features, prepared.header), query)
 
 
 def read_unstored(path: Path) -> Prepared:
@@ -119,12 +122,12 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
     raise Conflict("The references are being erased as we search. Ask again.")
 
 
+def site_calibration(site: Site) -> Calibration:
+    return Calibration.from_json(site.calibration) if site.calibration else Calibration()
+
+
 def advice_for(site: Site, ranking: Ranking, subject: Subject, method: str = DEFAULT) -> Advice:
-    calibration = (
-        Calibration.from_json(site.calibration)
-        if site.calibration and method == DEFAULT and not subject.demo
-        else Calibration()
-    )
+    calibration = site_calibration(site) if method == DEFAULT and not subject.demo else Calibration()
     header = pattern_from_header(subject.header)
     return advise(ranking, calibration, site_scheme(site).tree, header=header, fixed=subject.fixed)
 
@@ -141,7 +144,7 @@ def _with_feedback(subject: Subject, method: Method, query: Query) -> Features:
     relevant, irrelevant = (
         [vector_of(images[i], method.descriptor) for i in ids] for ids in (query.relevant, query.irrelevant)
     )
-    return refined(subject.features, relevant, irrelevant)
+    return refined(subject.features, np.array(relevant), np.array(irrelevant))
 
 
 def _ready(site: Site, index: LiveIndex, method: Method) -> Method:
@@ -183,7 +186,9 @@ def _result(site: Site, ranking: Ranking, subject: Subject, query: Query) -> Res
                 }
             )
     # Other labels are shown as similar cases only: a suggested finding would read as a diagnosis.
-    advice = advice_for(site, ranking if query.label == "code" else Ranking(), subject, query.method or DEFAULT)
+    advice = advice_for(
+        site, ranking if query.label == "code" else Ranking(), subject, method_at(site, query.method).name
+    )
     suggestions = [s for s in advice.suggestions if query.label == "code" and starts_like(s.code, query.within)]
     return {
         "suggestions": [

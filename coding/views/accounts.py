@@ -7,6 +7,7 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.views.decorators.http import require_http_methods
 
 from coding import accounts
 from coding.errors import Refused
@@ -17,6 +18,7 @@ from coding.views.errors import error_page
 
 class SignIn(auth_views.LoginView):
     template_name = "accounts/login.html"
+    http_method_names = ["get", "head", "post"]
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         AuditEvent.log(form.get_user(), "signed in")
@@ -31,6 +33,7 @@ class SignIn(auth_views.LoginView):
         return super().get_context_data(**context, has_admin=accounts.has_admin())
 
 
+@require_http_methods(["GET", "POST"])
 def setup(request: HttpRequest, key: str) -> HttpResponse:
     if not accounts.is_setup_key(key):
         return error_page(request, 404, "This link has been used or replaced. Sign in, or use the link printed last.")

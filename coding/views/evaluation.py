@@ -1,3 +1,86 @@
-from django.urls import URLPattern
+"""The evaluation and comparison pages. Each starts a job, and shows the latest one."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from coding.errors import Refused
+from coding.models import Image, Job, Role
+from coding.search import evaluation
+from coding.search.live_index import LABELS
+from coding.views.access import UserRequest, page
+from coding.views.plots import line_plot
+from retrieval.methods import DEFAULT, TITLES
+
+
+class PlanForm(forms.Form):
+    method = forms.CharField(required=False)
+    label = forms.ChoiceField(choices=[(label, label) for label in LABELS])
+    min_per_code = forms.IntegerField(min_value=1, max_value=10**6)
+
+
+def _start(request: UserRequest, kind: str) -> HttpResponse:
+    form = PlanForm(request.POST)
+    if not form.is_valid():
+        raise Refused("Choose a label, and give the fewest images as a whole number.")
+    evaluation.start(
+        kind, evaluation.Plan(**form.cleaned_data | {"method": form.cleaned_data["method"] or DEFAULT}), request.user
+    )
+    return redirect(request.path)
+
+
+def _latest(kind: str) -> dict[str, Any]:
+    job = Job.objects.filter(kind=kind).order_by("id").last()
+    plan = job.arguments if job else vars(evaluation.Plan())
+    return {"job": job, "report": job.result if job else {}, "plan": plan, "labels": list(LABELS)}
+
+
+@page(Role.REVIEWER, "GET", "POST")
+def evaluation_page(request: UserRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _start(request, "evaluate")
+    context = _latest("evaluate")
+    if (report := context["report"]).get("images"):
+        context["plots"] = _plots(report)
+        examples = [image_id for pair in report.get("confusions", []) for image_id in pair["examples"]]
+        # An image that has been erased or reopened since must not be shown with the code that it had.
+        still_there = Image.objects.references() if report["label"] == "code" else Image.objects.kept()
+        context["shown"] = set(still_there.filter(pk__in=examples).values_list("pk", flat=True))
+    return render(request, "evaluation/one.html", context | {"methods": TITLES})
+
+
+def _plots(report: dict[str, Any]) -> list[dict[str, Any]]:
+    shown = {"Right": list(enumerate(report["by_shown"], 1))}
+    plots = [line_plot(shown, "Images shown", "Right answer among the images shown", ranks=True)]
+    if "reliability" in report:
+        bins = {"Right": [(point["confidence"], point["accuracy"]) for point in report["reliability"]]}
+        plots.append(line_plot(bins, "Confidence", "Reliability: suggestions that were right", diagonal=True))
+        curve = {"Precision": [(point["coverage"], point["precision"]) for point in report["coverage"]]}
+        plots.append(line_plot(curve, "Coverage: images accepted, surest first", "Precision of those accepted"))
+    if "by_rank" in report:
+        lines = {key: [(p["rank"], p[key] or 0) for p in report["by_rank"]] for key in ("precision", "recall")}
+        plots.append(line_plot(lines, "Rank", "Precision and recall", ranks=True))
+    return plots
+
+
+@page(Role.REVIEWER, "GET", "POST")
+def comparison_page(request: UserRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _start(request, "compare")
+    context = _latest("compare")
+    if rows := [row for row in context["report"].get("methods", []) if row["images"]]:
+        lines = {row["method"]: list(enumerate(row["by_shown"], 1)) for row in rows}
+        context |= {
+            "rows": rows,
+            "plot": line_plot(lines, "Images shown", "Right answer among the images shown", ranks=True),
+        }
+    return render(request, "evaluation/all.html", context)
+
+
+urlpatterns = [
+    path("evaluation/", evaluation_page, name="evaluation"),
+    path("evaluation/methods/", comparison_page, name="comparison"),
+]

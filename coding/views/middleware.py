@@ -41,5 +41,5 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
 
 def client_address(request: HttpRequest) -> str:
     """Only as many forwarded addresses are believed as there are proxies of ours."""
-    chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META["REMOTE_ADDR"]]
+    chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META.get("REMOTE_ADDR", "")]
     return chain[-min(settings.PROXIES + 1, len(chain))].strip()

@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.views.decorators.http import require_safe
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -16,7 +17,7 @@ from coding.views.access import UserRequest, page
 @page(Role.CLIENT)
 def home(request: UserRequest) -> HttpResponse:
     if not request.user.is_reader:
-        return redirect("/search/")
+        return redirect("search")
     if any(count for state, count in Tally.by_state().items() if state != State.ERASED):
         return redirect("/code/")
     return render(request, "welcome.html")
@@ -34,6 +35,7 @@ def api_docs(request: UserRequest) -> HttpResponse:
     return render(request, "api_docs.html")
 
 
+@require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
     state = health.check()
     return JsonResponse(state, status=200 if state["status"] == "ok" else 503)

@@ -13,17 +13,34 @@ from retrieval.scheme.regions import REGIONS
 register = template.Library()
 
 MENU = {
-    "": [("Code", "code", Role.READER), ("Bulk", "bulk", Role.READER), ("Images", "images", Role.READER),
-         ("Gallery", "gallery", Role.READER), ("Search", "search", Role.CLIENT), ("Dashboard", "dashboard", Role.READER)],
-    "Review": [("Disputes", "disputes", Role.REVIEWER), ("Suspects", "suspects", Role.REVIEWER),
-               ("Flagged images", "flagged", Role.REVIEWER), ("Recode", "recode", Role.REVIEWER),
-               ("Agreement", "agreement", Role.REVIEWER), ("Evaluation", "evaluation", Role.REVIEWER),
-               ("Compare methods", "comparison", Role.REVIEWER), ("Export", "exports", Role.REVIEWER),
-               ("Releases", "releases", Role.REVIEWER)],
-    "Admin": [("Import", "batches", Role.ADMIN), ("PACS", "pacs", Role.ADMIN), ("Users and tokens", "users", Role.ADMIN),
-              ("Own codes", "local-terms", Role.ADMIN), ("Erase a patient", "erase-patient", Role.ADMIN),
-              ("Audit trail", "audit", Role.ADMIN)],
-}  # fmt: skip
+    "": [
+        ("Code", "code", Role.READER),
+        ("Bulk", "bulk", Role.READER),
+        ("Images", "images", Role.READER),
+        ("Gallery", "gallery", Role.READER),
+        ("Search", "search", Role.CLIENT),
+        ("Dashboard", "dashboard", Role.READER),
+    ],
+    "Review": [
+        ("Disputes", "disputes", Role.REVIEWER),
+        ("Suspects", "suspects", Role.REVIEWER),
+        ("Flagged images", "flagged", Role.REVIEWER),
+        ("Recode", "recode", Role.REVIEWER),
+        ("Agreement", "agreement", Role.REVIEWER),
+        ("Evaluation", "evaluation", Role.REVIEWER),
+        ("Compare methods", "comparison", Role.REVIEWER),
+        ("Export", "exports", Role.REVIEWER),
+        ("Releases", "releases", Role.REVIEWER),
+    ],
+    "Admin": [
+        ("Import", "batches", Role.ADMIN),
+        ("PACS", "pacs", Role.ADMIN),
+        ("Users and tokens", "users", Role.ADMIN),
+        ("Own codes", "local-terms", Role.ADMIN),
+        ("Erase a patient", "erase-patient", Role.ADMIN),
+        ("Audit trail", "audit", Role.ADMIN),
+    ],
+}
 
 
 @register.simple_tag(takes_context=True)

@@ -1,5 +1,19 @@
 from django.urls import include, path
 
-AREAS = ["accounts", "operations", "images", "batches", "evaluation", "station", "review", "exports", "pacs"]
+AREAS = [
+    "accounts",
+    "operations",
+    "images",
+    "batches",
+    "bulk",
+    "gallery",
+    "search",
+    "dashboard",
+    "evaluation",
+    "station",
+    "review",
+    "exports",
+    "pacs",
+]
 
 urlpatterns = [path("", include(f"coding.views.{area}")) for area in AREAS]

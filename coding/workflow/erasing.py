@@ -19,6 +19,7 @@ from coding.models import (
     Job,
     JobState,
     Kind,
+    ReleasedImage,
     Site,
     Skip,
     Source,
@@ -86,6 +87,7 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         Suspect.objects.filter(Q(image__in=ids) | Q(twin__in=ids)).delete()
         for model in (Vector, Source, Skip):
             model.objects.filter(image__in=ids).delete()
+        ReleasedImage.objects.filter(image__in=ids).forget()
         Site.write(purges=site.purges + 1)
         enqueue("purge", {"stems": [image.stem for image in images]})
         AuditEvent.log(admin, "images erased", images=[image.pk for image in images])

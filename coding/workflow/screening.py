@@ -16,7 +16,6 @@ from coding.search.vectors import default_features, store_vectors
 from coding.workflow.ledger import announce, changing_references
 
 Box = tuple[float, float, float, float]
-LONG_SIDE = 1600
 
 
 def unscreened() -> QuerySet[Image]:
@@ -44,7 +43,7 @@ def may_leave(image: Image) -> bool:
 
 
 def screen(image: Image) -> None:
-    from coding.imaging.text_screening import find_text
+    from coding.imaging.text_screening import LONG_SIDE, find_text
 
     try:
         with files.open_scan(image.stem) as scan:

@@ -1,0 +1,64 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from coding.management.base import IrmaCommand
+from coding.management.evaluation_options import add_plan_arguments
+from coding.search.evaluation import Plan, evaluate
+from coding.search.outside_test import evaluate_against
+from retrieval.methods import DEFAULT
+
+SHARES = {
+    "top1": "First suggestion right",
+    "top5": "Right among five neighbours",
+    "top10": "Right among ten neighbours",
+    "baseline": "Always guessing the commonest",
+    "exact_match": "Exact match",
+    "any_match": "Any match",
+    "hamming_similarity": "Hamming similarity",
+}
+
+
+class Command(IrmaCommand):
+    help = "Measure a method: leave-one-out on the references, by patient where known, or on an outside test set."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--method", default=DEFAULT)
+        parser.add_argument("--against", type=Path, metavar="FOLDER", help="a test set, which is not stored")
+        parser.add_argument("--codes", type=Path, metavar="FILE", help="the test set's code file")
+        add_plan_arguments(parser)
+
+    def handle(self, *, against: Path | None, codes: Path | None, **options: Any) -> None:
+        if bool(against) != bool(codes):
+            raise CommandError("--against and --codes go together.")
+        plan = Plan(options["method"], options["label"], options["min_per_code"], options["sample"])
+        with self.progress("Evaluating") as progress:
+            report = evaluate_against(against, codes, plan, progress) if against and codes else evaluate(plan, progress)
+        for problem in report.get("problems", []):
+            self.say(f"left out: {problem}")
+        if not report["images"]:
+            self.say(f"There are no images with a {plan.label} to evaluate. Import some with --codes.")
+        if options["json"]:
+            self.print_json(report)
+        elif report["images"]:
+            self.stdout.write("\n".join(_lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    drawn = " (the demo's phantoms)" if report.get("demo") else ""
+    yield f"{report['method']}: {report['images']:,} images against {report['references']:,} references{drawn}"
+    for key, title in SHARES.items():
+        if key in report:
+            interval = report.get(f"{key}_interval")
+            yield f"  {title:32}{report[key]:7.1%}" + (
+                f"  (95%: {interval[0]:.1%} to {interval[1]:.1%})" if interval else ""
+            )
+    if report["label"] == "code":
+        yield f"  {'Hierarchical error':32}{report['irma_error']:7.4f}"
+        for axis, depths in report["depths"].items():
+            yield f"  {axis.capitalize() + ', by depth':32}" + "".join(f"{share:7.1%}" for share in depths)
+        if report["classes_2005"]["images"]:
+            yield f"  {'Right class of 2005':32}{report['classes_2005']['top1']:7.1%}"

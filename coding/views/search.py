@@ -1,0 +1,70 @@
+"""Search by image: a dropped file, which is not stored, or a stored image."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from rest_framework.exceptions import APIException
+
+from coding import files
+from coding.api.errors import sentences
+from coding.api.images import image_to_show
+from coding.api.shapes import id_field, valid
+from coding.api.similar import QuerySerializer
+from coding.errors import Preparing, Refused
+from coding.models import Role
+from coding.search.live_index import LABELS
+from coding.search.results import Query, read_unstored, similar_to_image, similar_to_unstored
+from coding.search.warp_view import data_url, picture_of, warp_view
+from coding.views.access import UserRequest, page
+from retrieval.methods import TITLES, WITH_OPTIONS
+
+
+class SearchSerializer(QuerySerializer):
+    image = id_field(required=False)
+    warp = id_field(required=False)
+
+
+@page(Role.CLIENT, "GET", "POST")
+def search(request: UserRequest) -> HttpResponse:
+    if request.method == "GET":
+        return render(
+            request, "browse/search.html", {"methods": TITLES, "with_options": WITH_OPTIONS, "labels": LABELS}
+        )
+    try:
+        context = _answer(request)
+    except Preparing as waiting:
+        context = {"preparing": str(waiting), **waiting.facts}
+    except Refused as error:
+        context = {"problem": str(error)}
+    except APIException as error:
+        context = {"problem": " ".join(sentences(error.detail))}
+    return render(request, "browse/search_result.html", context)
+
+
+def _answer(request: UserRequest) -> dict[str, Any]:
+    given = dict(valid(SearchSerializer, request.POST))
+    image_id, warp = given.pop("image", None), given.pop("warp", None)
+    if options := request.POST.get("options", "").strip():
+        given["method"] = f"{given.get('method', '')}:{options}"
+    query = Query(**given, user=request.user)
+    if upload := request.FILES.get("file"):
+        with files.as_path(upload) as file:
+            prepared = read_unstored(file)
+        picture, result = prepared.picture, similar_to_unstored(prepared, query)
+    elif image_id:
+        image = image_to_show(request, image_id)
+        picture, result = picture_of(image), similar_to_image(image, query)
+    else:
+        return {}
+    return {
+        "picture": data_url(picture),
+        "result": result,
+        "query": query,
+        "marked": {*query.relevant, *query.irrelevant} - {near["id"] for near in result["neighbours"]},
+        "warp": warp_view(picture, image_to_show(request, warp), query.method) if warp else None,
+    }
+
+
+urlpatterns = [path("search/", search, name="search")]

@@ -1,0 +1,82 @@
+# The scaled deployment. docs/deployment.md says what to put in .env; there is no default secret.
+name: irma-coder
+
+x-irma: &irma
+  build: .
+  image: irma-coder
+  init: true
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgresql://irma:${POSTGRES_PASSWORD:?Set it in .env, from openssl rand -hex 32}@postgres/irma
+    CELERY_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env, from openssl rand -hex 32}@redis/0
+    IRMA_SECRET_KEY: ${IRMA_SECRET_KEY:?Set it in .env, from openssl rand -hex 32}
+    IRMA_PUBLIC_URL: ${IRMA_PUBLIC_URL:?Set it in .env, to the address that readers type}
+    IRMA_ALLOWED_CALLERS: ${IRMA_ALLOWED_CALLERS:-}
+    IRMA_LOG_LEVEL: ${IRMA_LOG_LEVEL:-warning}
+  volumes:
+    - data:/data
+    - model:/home/irma/.cache
+  depends_on:
+    postgres: {condition: service_healthy}
+    redis: {condition: service_healthy}
+
+x-health: &health
+  interval: 15s
+  timeout: 10s
+  retries: 4
+  start_period: 5m
+
+services:
+  web:
+    <<: *irma
+    command: [irma, serve, --host, 0.0.0.0, --port, "8000"]
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+
+  worker:
+    <<: *irma
+    command: [irma, worker]
+    healthcheck:
+      <<: *health
+      test: [CMD, irma, worker, --check]
+
+  # Started by `docker compose --profile dicom up`, once IRMA_ALLOWED_CALLERS names the senders.
+  receiver:
+    <<: *irma
+    profiles: [dicom]
+    command: [irma, receive, --host, 0.0.0.0, --port, "11112"]
+    ports: ["11112:11112"]
+    healthcheck:
+      <<: *health
+      test: [CMD, irma, receive, --port, "11112", --check]
+
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    shm_size: 512m
+    environment:
+      POSTGRES_USER: irma
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      <<: *health
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, irma]
+
+  # It holds nothing that matters, so it has no volume.
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
+    healthcheck:
+      <<: *health
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+volumes:
+  data:
+  database:
+  model:

@@ -1,0 +1,156 @@
+import io
+import os
+import time
+import zipfile
+
+import numpy as np
+import pytest
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from coding import files
+from coding.errors import Conflict
+from coding.ingest import batches, demo
+from coding.ingest.report import report_csv, report_rows
+from coding.ingest.stages import ingest_sources
+from coding.models import Batch, Image, Job, Source, Status, Tally
+from coding.search.results import Query, similar_to_image
+from coding.workflow.erasing import start_erasing_batch
+from tests.dicom_factory import make_dicom
+from tests.sites import drawn
+
+
+def pixels(seed):
+    return np.random.default_rng(seed).integers(0, 4096, (48, 40), np.uint16)
+
+
+def outcomes(batch):
+    return {source.name: source.status for source in batch.sources.all()}
+
+
+def zipped(members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
+        for name, content in members.items():
+            writing.writestr(name, content)
+    return archive.getvalue()
+
+
+def test_a_bad_file_fails_alone_and_nothing_of_it_is_stored(site):
+    good = make_dicom(pixels(1))
+    batch = site.upload({"good": good, "cut": make_dicom(pixels(2))[:-900], "notes.txt": b"hello", "empty": b""})
+    assert outcomes(batch) == {"good": "imported", "cut": "failed", "notes.txt": "skipped", "empty": "failed"}
+    assert all(source.reason for source in batch.sources.exclude(name="good"))
+    stem = Image.objects.get().stem
+    assert sorted(files.names_in("")) == sorted(files.name_of(stem, part) for part in files.PARTS)
+    assert Tally.by_state()["uncoded"] == 1
+
+
+def test_duplicates_are_told_by_bytes_or_by_uid_with_pixels(site):
+    first = make_dicom(pixels(1), SOPInstanceUID="1.2.3", PatientID="A")
+    batch = site.upload(
+        {
+            "first": first,
+            "same bytes": first,
+            "same uid and pixels": make_dicom(pixels(1), SOPInstanceUID="1.2.3", PatientID="A", StudyID="2"),
+            "same uid": make_dicom(pixels(2), SOPInstanceUID="1.2.3", PatientID="A"),
+            "same pixels": make_dicom(pixels(1), PatientID="B"),
+        }
+    )
+    rows = {source.name: source for source in batch.sources.all()}
+    assert [row.status for row in rows.values()] == ["imported", "duplicate", "duplicate", "imported", "imported"]
+    assert rows["same bytes"].image_id == rows["same uid and pixels"].image_id == rows["first"].image_id
+    assert "but other pixels" in rows["same uid"].reason
+    assert "of another patient" in rows["same pixels"].reason
+    assert len(list(files.names_in("images"))) == 3 * len(files.PARTS)
+
+
+def test_a_patient_is_an_issuer_and_an_id_and_never_a_placeholder(site):
+    people = [("7", "north"), ("7", "north"), ("7", "south"), ("ANONYMOUS", ""), ("0", "")]
+    site.upload(
+        {str(n): make_dicom(pixels(n), PatientID=id, IssuerOfPatientID=issuer) for n, (id, issuer) in enumerate(people)}
+    )
+    first, same, other, *placeholders = Image.objects.order_by("id").values_list("patient", flat=True)
+    assert first == same != other
+    assert placeholders == [None, None]
+
+
+def test_an_archive_is_reported_member_by_member_and_its_upload_is_removed(site):
+    inner = zipped({"deep": make_dicom(pixels(2))})
+    batch = site.upload(
+        {"a.zip": zipped({"x/one": make_dicom(pixels(1)), "b.zip": inner, "../out": b"x"}), "cut.zip": inner[:-30]}
+    )
+    assert outcomes(batch) == {
+        "a.zip/x/one": "imported",
+        "a.zip/b.zip/deep": "imported",
+        "a.zip/../out": "failed",
+        "cut.zip": "failed",
+    }
+    assert list(files.names_in("incoming")) == []
+
+
+def test_a_job_that_runs_twice_at_once_doubles_nothing_and_keeps_the_files(site, monkeypatch):
+    batch = batches.open_batch(Batch.Origin.UPLOAD, None)
+    batches.add_upload(batch, SimpleUploadedFile("one", make_dicom(pixels(1))))
+    job, save = Job.objects.get(), files.save_image
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(files, "save_image", save)
+        save(*arguments)
+        ingest_sources(job)
+
+    monkeypatch.setattr(files, "save_image", overtaken)
+    ingest_sources(job)
+    assert Source.objects.get().status == Status.IMPORTED
+    with files.open_scan(Image.objects.get().stem) as scan:
+        assert np.array_equal(scan.frame(0), pixels(1))
+
+
+def test_listing_a_folder_again_adds_only_what_is_new(site, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/one").write_bytes(make_dicom(pixels(1)))
+    batch = batches.batch_for_command([tmp_path / "in"], None)
+    batches.add_paths(batch, [tmp_path / "in"])
+    site.work()
+    (tmp_path / "in/caf\udce9").write_bytes(make_dicom(pixels(2)))
+    again = batches.batch_for_command([tmp_path / "in"], None)
+    batches.add_paths(again, [tmp_path / "in"])
+    batches.close(again)
+    site.work()
+    assert again == batch
+    assert list(outcomes(batch).values()) == ["imported", "imported"]
+    assert batches.batch_for_command([tmp_path / "in"], None) != batch
+
+
+def test_an_upload_that_no_row_knows_is_swept_away_after_a_while(site):
+    for name, age in (("incoming/stray", 7200), ("incoming/arriving", 5)):
+        default_storage.save(name, io.BytesIO(b"x"))
+        os.utime(default_storage.path(name), (time.time() - age,) * 2)
+    site.idle()
+    assert list(files.names_in("incoming")) == ["incoming/arriving"]
+
+
+def test_a_finished_batch_takes_no_more(site):
+    batch = site.upload({"one": make_dicom(pixels(1))})
+    with pytest.raises(Conflict):
+        batches.add_upload(batch, SimpleUploadedFile("late", make_dicom(pixels(2))))
+    assert list(files.names_in("incoming")) == []
+
+
+def test_a_name_in_the_report_is_never_a_formula(site):
+    batch = site.upload({"=1+1": b""})
+    assert list(report_csv(report_rows(batch))) == ["source,status,reason,image_id\r\n", "'=1+1,failed,empty file,\r\n"]
+
+
+def test_the_demo_is_no_reference_for_real_images_and_goes_in_one_step(site, monkeypatch):
+    monkeypatch.setattr(demo, "CODED_PER_CODE", 1)
+    monkeypatch.setattr(demo, "UNCODED_PER_CODE", 1)
+    batch = demo.start_demo(site.user("admin"))
+    site.work()
+    real = site.upload({"real.png": next(iter(drawn(99).values()))}).images.get()
+    assert len(similar_to_image(batch.images.filter(code="").first(), Query())["neighbours"]) == 10
+    assert similar_to_image(real, Query())["neighbours"] == []
+    start_erasing_batch(None, batch)
+    site.work()
+    assert list(Image.objects.kept()) == [real]
+    assert demo.demo_batch() is None

@@ -1,0 +1,81 @@
+import errno
+import subprocess
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from coding import job_kinds
+from coding.errors import Refused
+from coding.jobs.queue import claim, due_jobs, enqueue, take_back_lost_jobs
+from coding.jobs.running import run_next
+from coding.models import Job, JobState
+from coding.scratch import HOST
+
+ERRORS = {
+    "refused": Refused("No such thing."),
+    "full": OSError(errno.ENOSPC, "No space left"),
+    "bug": KeyError("a name"),
+}
+
+
+def handler(job):
+    if job.arguments.get("error"):
+        raise ERRORS[job.arguments["error"]]
+    job.arguments["turns"] = job.arguments.get("turns", 1) - 1
+    return job_kinds.MORE if job.arguments["turns"] else {"answer": 42}
+
+
+@pytest.fixture(autouse=True)
+def kinds(site, monkeypatch):
+    monkeypatch.setattr("coding.jobs.running.import_string", lambda path: handler)
+
+
+def after_tries(job, tries):
+    for _ in range(tries):
+        Job.objects.update(not_before=timezone.now())
+        run_next()
+    job.refresh_from_db()
+    return job.state, job.error
+
+
+def test_a_long_job_takes_turns_and_keeps_its_result():
+    job = enqueue("evaluate", {"turns": 3})
+    assert after_tries(job, 2) == (JobState.WAITING, "")
+    assert after_tries(job, 1) == (JobState.DONE, "")
+    assert job.result == {"answer": 42}
+
+
+def test_a_key_stands_for_one_unfinished_job():
+    first = enqueue("evaluate", key="one")
+    assert enqueue("evaluate", key="one") == first
+    run_next()
+    assert enqueue("evaluate", key="one") != first
+
+
+def test_a_job_is_claimed_once_the_most_urgent_first_and_idle_work_waits_for_imports():
+    idle, importing, elsewhere = enqueue("screen"), enqueue("ingest"), enqueue("purge", host="another-machine")
+    assert [claim(due_jobs()), claim(due_jobs())] == [importing, None]
+    importing.delete()
+    assert [claim(due_jobs()), claim(due_jobs())] == [idle, None]
+    assert Job.objects.get(pk=elsewhere.pk).state == JobState.WAITING
+
+
+def test_a_refusal_is_final_a_full_disk_is_waited_out_and_a_bug_is_tried_thrice():
+    assert after_tries(enqueue("evaluate", {"error": "refused"}), 1) == (JobState.FAILED, "No such thing.")
+    state, error = after_tries(enqueue("evaluate", {"error": "bug"}), 3)
+    assert state == JobState.FAILED and "KeyError" in error and "a name" not in error
+    assert after_tries(enqueue("evaluate", {"error": "full"}), 10) == (
+        JobState.WAITING,
+        "Storage cannot be used: No space left.",
+    )
+
+
+def test_jobs_are_taken_back_from_the_dead_and_the_silent_only():
+    with subprocess.Popen(["true"]) as dead:
+        pass
+    jobs = [enqueue("ingest") and claim(due_jobs()) for _ in range(3)]
+    Job.objects.filter(pk=jobs[0].pk).update(worker=f"{dead.pid}@{HOST}")
+    Job.objects.filter(pk=jobs[1].pk).update(worker="1@another-machine", lease=timezone.now() - timedelta(seconds=1))
+    take_back_lost_jobs()
+    assert list(Job.objects.order_by("id").values_list("state", flat=True)) == ["waiting", "waiting", "running"]

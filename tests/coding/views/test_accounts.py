@@ -1,0 +1,43 @@
+import pytest
+from django.test import Client
+
+from coding import accounts
+from coding.errors import Refused
+from coding.models import AuditEvent, User
+from tests.deployments import PASSWORD
+
+
+def test_the_setup_link_makes_one_admin_once(site):
+    replaced, link = (f"/setup/{accounts.new_setup_key()}/" for _ in range(2))
+    visitor = Client()
+    assert visitor.get(replaced).status_code == 404
+    assert "too short" in visitor.post(link, {"username": "lead", "password": "x7q"}).text
+    assert "There are no images yet" in visitor.post(link, {"username": "lead", "password": PASSWORD}, follow=True).text
+    assert Client().post(link, {"username": "another", "password": PASSWORD}).status_code == 404
+    assert list(User.objects.values_list("username", "role")) == [("lead", "admin")]
+
+
+def test_guessing_is_throttled_for_that_name_only_and_is_audited(site):
+    site.user("reader")
+    site.user("reviewer")
+
+    def sign_in(name, password):
+        return Client().post("/accounts/login/", {"username": name, "password": password}).status_code
+
+    assert [sign_in("reader", "wrong") for _ in range(5)] == [200] * 4 + [429]
+    assert (sign_in("reader", PASSWORD), sign_in("reviewer", PASSWORD)) == (429, 302)
+    assert AuditEvent.objects.get(action="signed in").actor.username == "reviewer"
+    assert AuditEvent.objects.filter(action="sign-in failed").count() >= 5
+
+
+def test_the_last_admin_cannot_step_down(site):
+    with pytest.raises(Refused, match="last admin"):
+        accounts.save_user(site.user("admin"), "admin", role="reader")
+    assert User.objects.get().role == "admin"
+
+
+def test_a_password_changes_only_with_the_present_one(site):
+    reader = site.client("reader")
+    assert reader.post("/accounts/password/", {"old": "wrong", "new": "another-long-password"}).status_code == 400
+    reader.post("/accounts/password/", {"old": PASSWORD, "new": "another-long-password"})
+    assert User.objects.get().check_password("another-long-password")

@@ -1,0 +1,52 @@
+import io
+
+from coding.imaging.phantoms import CODES
+from coding.models import Image
+from coding.workflow.decisions import Choice, decide, undo
+from tests.sites import drawn
+
+LEFT_KNEE, RIGHT_KNEE, HAND = "1111-120-942-700", "1111-120-943-700", "1111-110-414-700"
+
+
+def test_the_gallery_walks_the_tree_with_counts_and_examples(site):
+    left, right, _ = site.add([LEFT_KNEE, RIGHT_KNEE, HAND])
+    reader = site.client("reader")
+
+    def branches(query):
+        return [(b.name, b.images, b.example) for b in reader.get(f"/gallery/?{query}").context["branches"]]
+
+    assert [branch[:2] for branch in branches("")] == [("upper extremity (arm)", 1), ("lower extremity (leg)", 2)]
+    assert branches("code=****-***-94") == [("left knee", 1, left.pk), ("right knee", 1, right.pk)]
+    assert reader.get("/gallery/?code=1111-12").context["total"] == 2
+    assert "no &#x27;z&#x27;" in reader.get("/gallery/?code=z").text
+
+
+def test_the_dashboard_counts_accepted_suggestions_but_not_imports_or_undone_steps(site):
+    site.add()
+    reader = site.user("reader")
+    codes = [HAND, LEFT_KNEE, HAND]
+    steps = [
+        decide(reader, [Choice(image.pk, code, suggested=HAND)])[0].step
+        for image, code in zip(site.add(coded=False), codes, strict=True)
+    ]
+    undo(reader, steps[-1])
+    board = site.client("reader").get("/dashboard/").context["board"]
+    assert (board.done, board.total, board.overall.images, board.overall.accepted) == (5, 6, 2, 0.5)
+
+
+def test_a_dropped_file_finds_its_like_and_a_warp_without_being_stored(site):
+    images = site.add(each=2)
+    answer = site.client("client").post(
+        "/search/", {"file": io.BytesIO(drawn(9)[CODES[1]]), "method": "idm", "options": "warp=1", "warp": images[1].pk}
+    )
+    assert answer.context["result"]["neighbours"][0]["code"] == CODES[1]
+    assert "warped onto this image" in answer.text
+    assert Image.objects.count() == len(images)
+    assert "empty file" in site.client("client").post("/search/", {"file": io.BytesIO(b"")}).text
+
+
+def test_what_a_user_typed_stays_text(site):
+    batch = site.upload({"<script>alert(1)</script>": b""}, label="<b>ward</b>")
+    page = site.client("admin").get(f"/batches/{batch.pk}/")
+    assert "<script>alert" not in page.text and "<b>ward" not in page.text
+    assert "default-src 'self'" in page["Content-Security-Policy"]

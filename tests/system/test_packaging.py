@@ -1,0 +1,76 @@
+import json
+import secrets
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.deployments import Api, free_port, listens, program, wait_until
+from tests.system.workload import small_dicom
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
+SECRETS = {name: secrets.token_hex(32) for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "IRMA_SECRET_KEY")}
+GIVEN = {**SECRETS, "IRMA_PUBLIC_URL": "https://irma.example.org", "IRMA_ALLOWED_CALLERS": "PACS"}
+
+
+def compose_config(environment):
+    command = [program("docker-compose"), "--env-file", "/dev/null", "--profile", "dicom", "config", "--format", "json"]
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_compose_has_no_default_secret(secret):
+    refused = compose_config({name: value for name, value in GIVEN.items() if name != secret})
+    assert refused.returncode and secret in refused.stderr
+
+
+def test_the_commands_and_health_checks_of_compose_work(scaled):
+    services = json.loads(compose_config(GIVEN).stdout)["services"]
+    assert all("healthcheck" in service for service in services.values())
+    receiver_port = free_port()
+    here = {"8000": str(scaled.port), "11112": str(receiver_port), "0.0.0.0": "127.0.0.1"}
+
+    def local(words):
+        for theirs, ours in here.items():
+            words = [word.replace(theirs, ours) for word in words]
+        return words
+
+    scaled.environment = services["web"]["environment"] | scaled.environment
+    assert "no issues" in scaled.run("check", "--deploy", "--fail-level", "WARNING").stdout
+    scaled.server, *_ = (scaled.start(*local(services[name]["command"][1:])) for name in ("web", "worker", "receiver"))
+    scaled.wait_until_healthy()
+    wait_until(lambda: listens(receiver_port))
+    for name in ("web", "worker", "receiver"):
+        _, first, *rest = local(services[name]["healthcheck"]["test"])
+        subprocess.run(
+            [*(scaled.command if first == "irma" else [sys.executable]), *rest], env=scaled.environment, check=True
+        )
+
+    assert requests.get(scaled.url, allow_redirects=False).headers["Location"].startswith("https://")
+    admin = Api(scaled.url, scaled.add_users(admin="admin")["admin"].token)
+    admin.headers.update({"X-Forwarded-Proto": "https", "Host": "irma.example.org"})
+    assert (
+        admin.finished(admin.post("batches/", files={"file": small_dicom(1)}).json()["id"])["counts"]["imported"] == 1
+    )
+
+
+def test_the_wheel_holds_every_file_that_the_product_needs(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT],
+        check=True,
+        capture_output=True,
+    )
+    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    places = {"coding": "", "retrieval": "", "irma_site": "", "templates": "irma_site/", "static": "irma_site/"}
+    found = [
+        (prefix, path) for folder, prefix in places.items() for path in (ROOT / folder).rglob("*") if path.is_file()
+    ]
+    assert {f"{prefix}{path.relative_to(ROOT)}" for prefix, path in found if "__pycache__" not in path.parts} <= packed
+
+
+def test_the_lock_files_hold_no_addresses():
+    assert not any("://" in lock.read_text() for lock in (ROOT / "requirements.lock", ROOT / "requirements-dev.lock"))

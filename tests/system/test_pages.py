@@ -1,0 +1,84 @@
+"""Every page, in a real browser."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from coding.imaging.phantoms import CODES
+from coding.models import Image, Kind, Site
+from coding.search import evaluation
+from coding.workflow import screening
+from coding.workflow.decisions import Choice, decide
+from tests.access.walk import least_roles, patterns, url_of
+from tests.sites import drawn
+
+pytestmark = pytest.mark.slow
+NO_PAGES = {"setup", "healthz", "metrics", "job-progress"}
+
+
+def faults_of(page):
+    found = Axe().run(page).response["violations"]
+    faults = [(v["id"], v["nodes"][0]["target"]) for v in found if v["impact"] in ("serious", "critical")]
+    too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return [(page.url, fault) for fault in faults + ["wider than the screen"] * too_wide]
+
+
+def walk(page, client, number):
+    faults, visited = [], 0
+    for pattern in patterns():
+        url = url_of(pattern, number)
+        if "GET" in least_roles()[pattern.name] and pattern.name not in NO_PAGES and not url.startswith("/api/v1/"):
+            answer = client.get(url)
+            if answer.status_code == 200 and answer["Content-Type"].startswith("text/html"):
+                page.goto(url, wait_until="load")
+                if pattern.name == "api-docs":
+                    page.wait_for_selector(".opblock")
+                faults, visited = faults + faults_of(page), visited + 1
+    assert visited > 20
+    return faults
+
+
+def test_an_empty_site_has_no_serious_fault_on_a_portrait_monitor(site, live_server, open_page):
+    assert (
+        walk(open_page(live_server.url, site.user("admin").username, size=(1080, 1920)), site.client("admin"), 1) == []
+    )
+
+
+def test_a_site_in_use_has_no_serious_fault_on_a_small_screen(site, live_server, open_page, monkeypatch):
+    monkeypatch.setattr(evaluation, "NAMES", ("default", "euclid"))
+    first, *references = site.add(each=3)
+    disputed, asked, sure, *_ = site.add(each=2, coded=False)
+    admin, reader = site.user("admin"), site.user("reader")
+    decide(reader, [Choice(references[0].pk, CODES[7], replaces=references[0].code, suggested=CODES[0])])
+    Site.write(second_reading_share=1)
+    decide(reader, [Choice(disputed.pk, CODES[0]), Choice(asked.pk, kind=Kind.QUESTION, note="Which side?")])
+    decide(site.user("reader", "second-reader"), [Choice(disputed.pk, CODES[1])])
+    screening.raise_flag(reader, first)
+    for kind in ("evaluate", "compare"):
+        evaluation.start(kind, evaluation.Plan(), admin)
+    site.idle()
+    Image.objects.filter(pk=sure.pk).update(confidence=0.99, unfamiliar=False)
+    page = open_page(live_server.url, "admin")
+    faults = walk(page, site.client("admin"), first.pk)
+    page.goto(f"/batches/{first.batch_id}/")
+    faults += faults_of(page)
+    page.goto("/search/")
+    page.set_input_files("[name=file]", {"name": "a.png", "mimeType": "image/png", "buffer": drawn(9)[CODES[0]]})
+    page.click("[name=warp] >> nth=0")
+    page.wait_for_selector(".warp")
+    assert faults + faults_of(page) == []
+
+
+def test_the_demo_loads_and_goes_from_the_browser(embedded, open_page):
+    embedded.serve().add_users(admin="admin")
+    page = open_page(embedded.url, "admin")
+    page.goto("/")
+    page.click("text=Load the demo")
+    page.wait_for_selector("#progress[data-finished=true]", timeout=180_000)
+    page.click("text=Code these images")
+    page.wait_for_selector("[data-current-image]:not([data-current-image=''])")
+    assert "drawn" in page.inner_text("main").lower()
+    page.goto("/batches/")
+    page.click("text=Remove the demo")
+    page.wait_for_selector("text=This batch has been erased")
+    page.goto("/")
+    assert page.is_visible("text=There are no images yet")
