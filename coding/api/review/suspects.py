@@ -25,7 +25,9 @@ class SuspectSerializer(Shape):
     image_id = serializers.IntegerField()
     code = serializers.CharField()
     suggested = serializers.CharField(help_text="What the other references would give it; often its own code.")
-    score = serializers.FloatField(help_text="Higher is more doubtful.")
+    score = serializers.FloatField(
+        help_text="From about -1, when all the others agree, to about 1, when all contradict."
+    )
     neighbours = WitnessSerializer(many=True)
     twin = WitnessSerializer(allow_null=True, help_text="A near-duplicate with another code.")
 
