@@ -1,8 +1,8 @@
 """How many drawn-on names the text screening finds, and how many untouched radiographs it flags.
 
-    python -m benchmarks.burned_in_text [--names 200] [--untouched N] [--seed 1] [--tuning]
+    python -m benchmarks.burned_in_text [--names 300] [--untouched N] [--seed 2] [--tuning]
 
-The screening was tuned on every fourth irma image with seed 0 (`--tuning`); names go onto the others.
+The screening was tuned on every second irma image with seed 0 (`--tuning`); names go onto the others.
 """
 
 import argparse
@@ -98,6 +98,10 @@ def covers(boxes: list[Box], ink: np.ndarray) -> bool:
     return not left_over.any()
 
 
+def is_flagged(path: Path) -> bool:
+    return bool(find_text(np.asarray(Image.open(path).convert("L"))))
+
+
 def report(title: str, outcomes: list[bool]) -> None:
     if outcomes:
         print(f"{title:44} {sum(outcomes):4} of {len(outcomes):4} {np.mean(outcomes):7.1%}", flush=True)
@@ -105,21 +109,25 @@ def report(title: str, outcomes: list[bool]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--names", type=int, default=200)
+    parser.add_argument("--names", type=int, default=300)
     parser.add_argument("--untouched", type=int, help="how many images to screen as they are (default: all)")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--tuning", action="store_true", help="use the images that the screening was tuned on")
     options = parser.parse_args()
     every = sorted((DATA / "irma" / "images").iterdir())
-    own = [path for place, path in enumerate(every) if (place % 4 == 0) == options.tuning]
+    own = [path for place, path in enumerate(every) if (place % 2 == 0) == options.tuning]
     chance, fonts = random.Random(options.seed), installed_fonts()
 
     started = time.process_time()
     untouched = (own if options.tuning else every)[: options.untouched]
-    flagged = {path: bool(find_text(np.asarray(Image.open(path).convert("L")))) for path in untouched}
-    report("Untouched images flagged", list(flagged.values()))
-    report("  of those not tuned on", [flag for path, flag in flagged.items() if path not in every[::4]])
-    print(f"CPU seconds an image: {(time.process_time() - started) / max(1, len(flagged)):.2f}; fonts: {len(fonts)}")
+    flagged = {path: is_flagged(path) for path in untouched}
+    report("Untouched irma images flagged", list(flagged.values()))
+    report("  of those not tuned on", [flag for path, flag in flagged.items() if path not in every[::2]])
+    second = [] if options.tuning else sorted((DATA / "unifesp" / "images").iterdir())[: options.untouched]
+    report("Untouched unifesp images flagged", [is_flagged(path) for path in second])
+    print(
+        f"CPU seconds an image: {(time.process_time() - started) / max(1, len(flagged) + len(second)):.2f}; fonts: {len(fonts)}"
+    )
 
     # On an image that is flagged anyway, a drawn name would prove nothing.
     own = [path for path in own if not flagged.get(path)]

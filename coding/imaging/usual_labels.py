@@ -16,6 +16,7 @@ li re links rechts liegend liegen stehend stehen sitzend sitzen im in am bett be
 schrag rueckenlage ruckenlage bauchlage seitenlage linksseitenlage rechtsseitenlage lsl anliegend belastung belastet
 mit ohne unter exspiration inklination reklination gehalten gehaltene nach thorax
 med medial cran caud kran kaud cranial caudal aussen innen volar palmar plantar radial ulnar tangential
+dig digitus erschwert erschwerte auf aufn
 """
 _PORTUGUESE = """
 d e dir esq direito direita esquerdo esquerda leito no em de pe deitado deitada sentado sentada ortostase ortostatico
@@ -37,7 +38,8 @@ def unexplained(text: str) -> int:
     """How many letters and digits are not part of a usual label. A Chinese or Japanese character counts twice."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(c))
     plain = _MEASURE.sub(" ", re.sub(r"\b([ap])[./-] ?([ap])\b", r"\1\2", plain))
-    plain = re.sub(r"(?<![^\W_])[1it|!](?=at\b)", "l", plain)  # Lead letters make "lat" look like "1at".
+    # A stencilled "l" is often read as another upright stroke: "1at", "ob1ique".
+    plain = re.sub(r"\b([lr]?)[1it](?=at\b)|(?<=[a-z]{2})[17](?!\d)", r"\1l", plain)
     words = (word for word in re.findall(r"[^\W\d_]+|\d+", plain) if not _is_label(word))
     return sum(2 if unicodedata.east_asian_width(character) == "W" else 1 for word in words for character in word)
 

@@ -62,7 +62,8 @@ def test_noise_of_any_shape_is_not_text(shape):
 
 
 @pytest.mark.parametrize(
-    "text", ["L", "R a.p.", "APSUPINE", "PORTABIE", "120kVp 3,2 mAs", "kV: 70", "schräg", "1at", "EM PÉ"]
+    "text",
+    ["L", "R a.p.", "APSUPINE", "PORTABIE", "120kVp 3,2 mAs", "kV: 70", "schräg", "1at", "R1at", "ob1ique", "EM PÉ"],
 )
 def test_usual_labels_are_explained(text):
     assert unexplained(text) == 0
