@@ -125,9 +125,8 @@ def main() -> None:
     report("  of those not tuned on", [flag for path, flag in flagged.items() if path not in every[::2]])
     second = [] if options.tuning else sorted((DATA / "unifesp" / "images").iterdir())[: options.untouched]
     report("Untouched unifesp images flagged", [is_flagged(path) for path in second])
-    print(
-        f"CPU seconds an image: {(time.process_time() - started) / max(1, len(flagged) + len(second)):.2f}; fonts: {len(fonts)}"
-    )
+    seconds = (time.process_time() - started) / max(1, len(flagged) + len(second))
+    print(f"CPU seconds an image: {seconds:.2f}; fonts: {len(fonts)}")
 
     # On an image that is flagged anyway, a drawn name would prove nothing.
     own = [path for path in own if not flagged.get(path)]
