@@ -42,6 +42,13 @@ def test_no_trials_or_no_answer_still_give_a_report(trials, share):
     assert region_report([trial(1, "body") for _ in trials])["exact_match"] == share
 
 
+def test_a_calibrated_report_judges_the_first_suggestion_and_is_plain_json():
+    trials = [trial(number, CHEST if number % 4 else LEFT_KNEE, CHEST, RIGHT_KNEE) for number in range(20)]
+    report = json.loads(json.dumps(code_report(trials, SCHEME, calibrated=True), allow_nan=False))
+    assert report["top1"] == report["coverage"][0]["precision"] == 0.75
+    assert sum(entry["images"] for entry in report["reliability"]) == 20
+
+
 def test_a_trial_is_never_judged_by_a_calibration_that_saw_it(monkeypatch):
     trials = [trial(number, CHEST, CHEST, ids=[number]) for number in range(12)]
     monkeypatch.setattr(Calibration, "fit", lambda seen: {trial.image_id for trial in seen})
