@@ -1,7 +1,7 @@
 """The accepting side of one DICOM association (PS3.8), for C-ECHO and C-STORE.
 
 pynetdicom encodes and decodes the negotiation. Its own association is not used: that polls from two threads,
-reads 4 KiB at a time, copies every fragment five times, and holds a PDU of any length in memory.
+reads 4 KiB at a time, copies every fragment several times, and holds a PDU of any length in memory.
 """
 
 import socket
@@ -61,7 +61,8 @@ class Association:
         self._connection = connection
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.settimeout(REQUEST_SECONDS)
-        self._buffer = memoryview(bytearray(2**18))
+        self._buffer = memoryview(bytearray(2**20))
+        self._unread = self._buffer[:0]
         self._left_in_pdu = 0
         self._contexts: dict[int | None, PresentationContext] = {}
 
@@ -181,17 +182,22 @@ class Association:
 
     def _pieces(self, length: int) -> Iterator[memoryview]:
         while length:
-            try:
-                if hasattr(socket, "TCP_QUICKACK"):
-                    # Most senders hold back a message's end until its start is acknowledged: 40 ms an image.
-                    self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-                received = self._connection.recv_into(self._buffer[:length])
-            except OSError:
-                raise Ended from None
-            if not received:
-                raise Ended
-            length -= received
-            yield self._buffer[:received]
+            unread = self._unread or self._receive()
+            piece, self._unread = unread[:length], unread[length:]
+            length -= len(piece)
+            yield piece
+
+    def _receive(self) -> memoryview:
+        try:
+            if hasattr(socket, "TCP_QUICKACK"):
+                # A sender with Nagle's algorithm holds back a message's end until its start is acknowledged.
+                self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            received = self._connection.recv_into(self._buffer)
+        except OSError:
+            raise Ended from None
+        if not received:
+            raise Ended
+        return self._buffer[:received]
 
     def _send(self, encoded: bytes) -> None:
         try:
@@ -209,6 +215,6 @@ def _answered(proposed: PresentationContext) -> PresentationContext:
     is_known = proposed.abstract_syntax == VERIFICATION or is_image_class(proposed.abstract_syntax)
     answer = PresentationContext()
     answer.context_id, answer.abstract_syntax = proposed.context_id, proposed.abstract_syntax
-    answer.transfer_syntax = (readable or proposed.transfer_syntax)[:1]
+    answer.transfer_syntax = [(readable or proposed.transfer_syntax)[0]]
     answer.result = _UNKNOWN_CLASS if not is_known else _ACCEPTED if readable else _UNKNOWN_SYNTAX
     return answer

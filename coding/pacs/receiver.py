@@ -2,19 +2,19 @@
 
 import ipaddress
 import logging
-import os
 import re
 import socket
 import socketserver
-import sys
 import threading
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from coding.errors import Refused
 from coding.jobs.queue import due_jobs
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 MAX_ASSOCIATIONS = 32
 MAX_CONNECTIONS = 128
 """Those past MAX_ASSOCIATIONS are only told to come back later."""
+LONGEST_DEFERRAL = timedelta(seconds=30)
 
 _AE_TITLE = re.compile(r"[ -\[\]-~]{1,16}")
 _OBJECTIONS = {
@@ -130,10 +131,9 @@ def following_up(batches: OpenBatches) -> Iterator[None]:
         chores.schedule()
 
     def work() -> bool:
-        if sys.platform == "linux":  # There a thread has its own priority, and senders wait for the others.
-            with suppress(PermissionError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
-        return run_next(_our_jobs())
+        # Senders go first. A niced thread would not do: starved while it held a lock, it would stall them.
+        overdue = {"created__lt": timezone.now() - LONGEST_DEFERRAL} if batches.is_busy() else {}
+        return run_next(_our_jobs().filter(**overdue))
 
     try:
         with repeating(heartbeat, HEARTBEAT_SECONDS), repeating(work, POLL_SECONDS):

@@ -49,6 +49,10 @@ class OpenBatches:
                 held.arriving -= 1
                 held.last_used = time.monotonic()
 
+    def is_busy(self) -> bool:
+        """Whether the next image is likely to be on its way."""
+        return any(held.arriving or time.monotonic() - held.last_used < 0.5 for held in list(self._open))
+
     def tend(self, *, closing: bool = False) -> None:
         """Close what has come to an end, and renew the hold on the rest."""
         with self._lock:

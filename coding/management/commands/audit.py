@@ -1,4 +1,3 @@
-import os
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -50,8 +49,8 @@ class Command(IrmaCommand):
                 audit.add(verdict)
                 report(audit.counts["files"], 0)
         for target, write in writers.items():
-            # Pictures and file names are patient data.
-            with open(target, "w", encoding="utf-8", newline="", opener=lambda *how: os.open(*how, 0o600)) as file:
+            target.touch(0o600)  # Pictures and file names are patient data.
+            with target.open("w", encoding="utf-8", newline="") as file:
                 write(audit, file)
         if options["json"]:
             self.print_json(tag_audit_files.as_json(audit))
