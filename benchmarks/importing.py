@@ -19,9 +19,7 @@ def irma_with_codes() -> None:
             site.environment["IRMA_WORKERS"] = str(workers)
             taken, memory = timed_command(site, "import", IRMA / "images", "--codes", IRMA / "codes.csv")
             count = int(site.python("print(Image.objects.references().count())"))
-            print(
-                f"irma with its codes, {workers} worker(s): {count} images, {count / taken:.1f} a second, {memory:.0f} MiB"
-            )
+            print(f"irma with codes, {workers} worker(s): {count} images, {count / taken:.1f}/s, {memory:.0f} MiB")
             if workers == 2:
                 one = next((DATA / "unifesp/images").iterdir())
                 print(f"irma --help: {median_ms(lambda: site.run('--help'), 5):.0f} ms")
@@ -54,9 +52,7 @@ def installed_size() -> None:
         except PackageNotFoundError:  # Locked for another platform.
             continue
         total += sum(path.stat().st_size for path in paths if path.is_file())
-    print(
-        f"Installed libraries: {total / 2**20:.0f} MiB; the model's graph: {ensure_model().stat().st_size / 2**20:.0f} MiB"
-    )
+    print(f"Libraries: {total / 2**20:.0f} MiB; the model: {ensure_model().stat().st_size / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":

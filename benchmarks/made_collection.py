@@ -1,4 +1,4 @@
-"""Large collections that are made, not collected: real vectors of altered radiographs, blended and perturbed to fill up."""
+"""Made collections: real vectors of altered radiographs, blended and perturbed to fill up."""
 
 import csv
 import itertools

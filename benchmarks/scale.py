@@ -189,11 +189,9 @@ def main(sizes: list[int], scaled: bool) -> None:
             )
             site.close()
             indexed, exact = accuracies(vectors, labels, queries, truths)
+            print(f"{size:,} references: similar {ours:.1f} ms (scikit-learn {peer}); restart {restart:.1f} s;")
             print(
-                f"{size:,} references: similar {ours:.1f} ms (scikit-learn {peer}); restart to first answer {restart:.1f} s;"
-            )
-            print(
-                f"  {memory:.0f} MiB; right on {len(truths)} real queries: {indexed:.1%} with the index, {exact:.1%} exact",
+                f"  {memory:.0f} MiB; right on {len(truths)} real queries: {indexed:.1%} indexed, {exact:.1%} exact",
                 flush=True,
             )
     print(f"{'ms':44}" + "".join(f"{size:>11,}" for size in sizes) + "      ratio")

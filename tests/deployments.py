@@ -170,6 +170,13 @@ class Deployment:
         )
         return {name: Api(self.url, token) for name, token in json.loads(tokens).items()}
 
+    def sign_in(self, name):
+        """A session for pages, without a browser."""
+        session, url = requests.Session(), f"{self.url}/accounts/login/"
+        form = {"username": name, "password": PASSWORD, "csrfmiddlewaretoken": session.get(url).cookies["csrftoken"]}
+        assert session.post(url, form, allow_redirects=False).status_code == 302
+        return session
+
     def kill(self, process):
         """kill -9, of the process and all that it started."""
         with suppress(ProcessLookupError):
@@ -198,7 +205,7 @@ class Api(requests.Session):
         while path:
             page = self.get(path).json()
             yield from page["results"]
-            path = page["next"]
+            path = page.get("next")
 
     def finished(self, batch_id):
         return wait_until(lambda: (batch := self.get(f"batches/{batch_id}/").json()).get("finished") and batch, 300)

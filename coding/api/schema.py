@@ -16,7 +16,7 @@ class SchemaWithErrors(AutoSchema):
         errors = {status: {"description": meaning, "content": error} for status, meaning in refusals.items()}
         return super()._get_response_bodies(direction) | errors
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         role = getattr(self.view, "roles", {}).get(self.method) or getattr(self.view, "role", Role.ADMIN)
         return f"{super().get_description()}\n\nLeast role: {role}.".strip()
 

@@ -77,11 +77,11 @@ def _match(batch: Batch, rows: Sequence[CodeRow], refusals: list[Refusal]) -> It
     sources = sources.filter(batch=batch) if own_files else sources.exclude(image=None)
     for start in range(0, len(rows), CHUNK):
         chunk = [(row, name_key(row.name)) for row in rows[start : start + CHUNK]]
-        found = defaultdict(list)
-        for key, *source in sources.filter(name_key__in={key for _, key in chunk}).values_list(
+        found: dict[str, list[tuple[str, int | None]]] = defaultdict(list)
+        for key, name, image_id in sources.filter(name_key__in={key for _, key in chunk}).values_list(
             "name_key", "name", "image"
         ):
-            found[key].append(source)
+            found[key].append((name, image_id))
         for row, key in chunk:
             best = [found[key][place] for place in best_matches(row.name, [name for name, _ in found[key]])]
             images = {image_id: name for name, image_id in best if image_id}
@@ -93,7 +93,8 @@ def _match(batch: Batch, rows: Sequence[CodeRow], refusals: list[Refusal]) -> It
                 reason = f"matches {len(images)} files (images {ids}); give the folder or extension too"
                 refusals.append(Refusal(row.line, Status.FAILED, reason))
             else:
-                reason = "its file was not imported" if best else "no file has this name"
+                near_miss = "a file has this name, but in another folder or with another extension"
+                reason = "its file was not imported" if best else near_miss if found[key] else "no file has this name"
                 refusals.append(Refusal(row.line, Status.SKIPPED, reason))
 
 

@@ -1,3 +1,5 @@
+from typing import ClassVar, Self
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
@@ -23,7 +25,7 @@ class User(AbstractBaseUser):
     created = models.DateTimeField(default=timezone.now)
 
     USERNAME_FIELD = "username"
-    objects: "BaseUserManager[User]" = BaseUserManager()
+    objects: ClassVar["BaseUserManager[Self]"] = BaseUserManager()
 
     def has_role(self, role: str) -> bool:
         return _RANKS[self.role] >= _RANKS[role]

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from coding.models.people import User
 from retrieval.scheme import UNKNOWN
 
 
@@ -30,7 +31,7 @@ class Batch(models.Model):
     """Sources by status, once finished."""
     fixed = models.CharField(max_length=16, default=UNKNOWN)
     """Characters that hold for every image of the batch, as a pattern."""
-    readers = models.ManyToManyField("User", related_name="batches", blank=True)
+    readers = models.ManyToManyField(User, related_name="batches", blank=True)
 
     def __str__(self) -> str:
         return self.label or f"Batch {self.pk}"

@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from coding.api.errors import error_body
 from coding.jobs.running import passing_fault
 
-_CAUSES = {
+_CAUSES: dict[type, str] = {
     DisallowedHost: "This site does not go by that name. An admin can add it to IRMA_PUBLIC_URL or IRMA_ALLOWED_HOSTS.",
     TooManyFilesSent: "One request can carry at most 1,000 files. Send a ZIP archive, or several requests.",
     TooManyFieldsSent: "One request can carry at most 5,000 fields.",

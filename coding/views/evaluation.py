@@ -13,7 +13,7 @@ from coding.search import evaluation
 from coding.search.live_index import LABELS
 from coding.views.access import UserRequest, page
 from coding.views.plots import line_plot
-from retrieval.methods import DEFAULT, TITLES
+from retrieval.methods import TITLES
 
 
 class PlanForm(forms.Form):
@@ -26,9 +26,8 @@ def _start(request: UserRequest, kind: str) -> HttpResponse:
     form = PlanForm(request.POST)
     if not form.is_valid():
         raise Refused("Choose a label, and give the fewest images as a whole number.")
-    evaluation.start(
-        kind, evaluation.Plan(**form.cleaned_data | {"method": form.cleaned_data["method"] or DEFAULT}), request.user
-    )
+    plan = {name: value for name, value in form.cleaned_data.items() if value}
+    evaluation.start(kind, evaluation.Plan(**plan), request.user)
     return redirect(request.path)
 
 

@@ -9,10 +9,9 @@ from contextlib import closing
 import numpy as np
 import PIL.Image
 import pytest
-import requests
 
 from tests.access.walk import least_roles, patterns, url_of
-from tests.deployments import PASSWORD, wait_until
+from tests.deployments import wait_until
 from tests.shared_data import DATA
 
 pytestmark = [pytest.mark.slow, pytest.mark.real_data]
@@ -34,14 +33,6 @@ def files_with_the_word(folder):
     ]
 
 
-def signed_in(site, name):
-    session = requests.Session()
-    token = session.get(f"{site.url}/accounts/login/").cookies["csrftoken"]
-    form = {"username": name, "password": PASSWORD, "csrfmiddlewaretoken": token}
-    assert session.post(f"{site.url}/accounts/login/", form, allow_redirects=False).status_code == 302
-    return session
-
-
 def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_there(embedded, tmp_path):
     embedded.environment["IRMA_LOG_LEVEL"] = "info"
     (codes := tmp_path / "Zebrowood.csv").write_text(f"file,code,patient\n{CANARY.name},1121-120-942-700,Zebrowood")
@@ -58,10 +49,11 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
     assert holds_the_word(users["admin"].get("batches/1/report.csv").content)
 
     answers = []
-    for session in (signed_in(embedded, "reviewer"), signed_in(embedded, "client")):
+    for session in (embedded.sign_in("reviewer"), embedded.sign_in("client")):
         urls = {url_of(p, number) for p in patterns() if "GET" in least_roles()[p.name] for number in range(1, 6)}
         answers += [session.get(embedded.url + url) for url in sorted(urls)]
-    assert sum(answer.ok for answer in answers) > 50 and all(answer.status_code < 500 for answer in answers)
+    assert sum(answer.ok for answer in answers) > 50
+    assert [answer.url for answer in answers if answer.status_code >= 500] == []
     assert [a.url for a in answers if holds_the_word(a.content + str(a.headers).encode())] == []
 
     (out := tmp_path / "out").mkdir()

@@ -19,7 +19,8 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(scaled, tmp_path):
     admin.finished(admin.post("batches/", files=[*files, ("codes", ("codes.csv", codes))]).json()["id"])
     # No PACS can be set up, so that no made-up address is ever called.
     assert admin.get("schema/").json()["paths"]["/api/v1/pacs/"]["post"]["operationId"] == "pacs_create"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{scaled.url}/api/v1/schema/", "--checks", CHECKS,
+    schemathesis = Path(sys.executable).with_name("schemathesis")
+    command = [schemathesis, "run", f"{scaled.url}/api/v1/schema/", "--checks", CHECKS,
                "--header", f"Authorization: Bearer {admin.token}", "--exclude-operation-id", "pacs_create",
                "--phases", "coverage,fuzzing", "--max-examples", "12", "--seed", "1", "--generation-database", "none",
                "--suppress-health-check", "all", "--no-color"]  # fmt: skip

@@ -26,7 +26,15 @@ def test_rows_find_their_files_however_they_are_named(site):
 
 
 def test_rows_that_cannot_be_used_are_reported_by_line(site):
-    rows = ["file,code", f"1.png,{KNEE}", f"none.png,{KNEE}", "2.png,1121-120-949-700", f"3.png,{KNEE}", f"3,{HAND}"]
+    rows = [
+        "file,code",
+        f"1.png,{KNEE}",
+        f"none.png,{KNEE}",
+        "2.png,1121-120-949-700",
+        f"3.png,{KNEE}",
+        f"3,{HAND}",
+        f"c/1.png,{KNEE}",
+    ]
     batch = site.upload(pictures("a/1.png", "b/1.png", "2.png", "3.png"), "\n".join(rows))
     found = refusals(batch)
     assert {name: status for name, (status, _) in found.items()} == {
@@ -35,7 +43,9 @@ def test_rows_that_cannot_be_used_are_reported_by_line(site):
         "codes.csv:4": "failed",
         "codes.csv:5": "failed",
         "codes.csv:6": "failed",
+        "codes.csv:7": "skipped",
     }
+    assert "in another folder" in found["codes.csv:7"][1]
     assert "matches 2 files" in found["codes.csv:2"][1]
     assert "anatomy" in found["codes.csv:4"][1]
     assert "lines 5, 6 disagree" in found["codes.csv:5"][1]

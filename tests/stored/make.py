@@ -1,0 +1,77 @@
+"""Makes a small data folder of drawn images with this version: `python -m tests.stored.make tests/stored/NUMBER`.
+
+Make a new one when a migration or a file format is added. Never change an old one.
+"""
+
+import io
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from coding.imaging.phantoms import CODES, draw
+from tests.deployments import Deployment
+from tests.dicom_factory import make_dicom
+from tests.stored.contents import contents
+
+WORK = """
+from coding.workflow import erasing, local_terms, screening
+from coding.workflow.decisions import Choice, decide, undo
+admin, reader = User.objects.order_by("username")
+local_terms.add_term(admin, "entry", "anatomy", "949", "both knees")
+first, second, third, erased = Image.objects.filter(code="").order_by("id")
+undo(reader, decide(reader, [Choice(first.pk, "1111-120-943-700")])[0].step)
+decide(reader, [Choice(first.pk, "1111-120-949-700", how="neighbour", adopted_from=1)])
+decide(reader, [Choice(second.pk, kind="question", note="Which side?")])
+Site.write(second_reading_share=1)
+decide(reader, [Choice(third.pk, "1111-120-800-700")])
+screening.black_out(admin, first, [(0, 0, 0.3, 0.1)])
+Image.objects.update(screened=True)
+"""
+
+
+def drawn_files(folder):
+    rows = ["file,code,finding,patient"]
+    for number in range(10):
+        picture, name = draw(CODES[number % 3 * 2], number, 96), f"{number}.{'png' if number % 2 else 'dcm'}"
+        if number % 2:
+            PIL.Image.fromarray(picture).save(content := io.BytesIO(), "PNG")
+            (folder / name).write_bytes(content.getvalue())
+        else:
+            frames = np.stack([picture, picture[::-1]]) if number == 2 else picture
+            (folder / name).write_bytes(
+                make_dicom(np.uint16(frames) * 16, BitsStored=12, WindowCenter=2000, WindowWidth=4000)
+            )
+        rows += [f"{name},{CODES[number % 3 * 2]},normal,patient-{number}"] * (number < 6)
+    return "\n".join(rows)
+
+
+def make(target):
+    with tempfile.TemporaryDirectory() as scratch, closing(Deployment(scratch)) as site:
+        (folder := site.folder / "drawn").mkdir()
+        codes = drawn_files(folder)
+        admin = site.serve().add_users(admin="admin", reader="reader")["admin"]
+        uploads = [("file", (path.name, path.read_bytes())) for path in sorted(folder.iterdir())]
+        admin.finished(admin.post("batches/", files=[*uploads, ("codes", ("codes.csv", codes))]).json()["id"])
+        site.server.terminate()
+        site.server.wait()
+        site.python(WORK)
+        site.run("erase", "--image", site.python("print(Image.objects.filter(state='uncoded').get().pk)"))
+        site.run("release", "cut", "first")
+        site.python("Job.objects.all().delete(); Worker.objects.all().delete()")
+        shutil.copytree(site.data / "files", target / "data/files")
+        with closing(sqlite3.connect(site.data / "irma.sqlite3")) as database:
+            database.execute("PRAGMA page_size=1024")
+            database.execute("VACUUM INTO ?", [str(target / "data/irma.sqlite3")])
+        found = contents(site.serve(), admin)
+        (target / "expected.json").write_text(json.dumps({"token": admin.token, "contents": found}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]))

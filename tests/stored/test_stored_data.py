@@ -1,0 +1,24 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.deployments import Api
+from tests.stored.contents import contents
+
+VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+
+
+def test_there_is_stored_data_to_open():
+    assert VERSIONS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
+def test_what_an_earlier_version_stored_opens_whole(version, embedded):
+    expected = json.loads((version / "expected.json").read_text())
+    shutil.copytree(version / "data", embedded.data)
+    embedded.run("verify")
+    assert contents(embedded.serve(), Api(embedded.url, expected["token"])) == expected["contents"]
+    assert embedded.sign_in("reader").get(f"{embedded.url}/images/", allow_redirects=False).status_code == 200
