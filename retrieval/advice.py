@@ -73,7 +73,7 @@ def advise(
         "-".join(_sure_start(*pair) for pair in zip(codes[0].split("-"), sureness, strict=True)),
         unfamiliar,
         novelty(ranking),
-        _conflicts(codes[0], header),
+        list(_conflicts(codes[0], header)),
     )
 
 
@@ -107,11 +107,13 @@ def _differ(one: str, other: str) -> bool:
     return not (_starts(one, other) or _starts(other, one))
 
 
-def _conflicts(code: str, header: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _conflicts(code: str, header: str) -> tuple[str, ...]:
     parts = zip(AXES, code.split("-"), header.split("-"), strict=True)
-    return [axis for axis, part, hint in parts if _differ(part, hint)]
+    return tuple(axis for axis, part, hint in parts if _differ(part, hint))
 
 
+@lru_cache(maxsize=4096)
 def _filled(code: str, header: str) -> str:
     parts = zip(code.split("-"), header.split("-"), strict=True)
     return "-".join(hint.replace("*", "0") if _starts(hint, part) else part for part, hint in parts)

@@ -17,7 +17,7 @@ from retrieval.methods.base import Ranking
 from retrieval.scheme import UNKNOWN
 
 PRIOR = (16.5, -5.5, 1.1, 4.5, 8.6, 1.5)
-"""One for each column of `_terms`. `python -m benchmarks.confidence_prior` fits them to small samples of one hospital."""
+"""One for each column of `_terms`. `python -m benchmarks.confidence_prior` fits them to small sites."""
 PRIOR_SPREAD = (2.0, 3.0, 1.5, 2.0, 1.5, 1.0)
 PRIOR_TRIALS = 50
 """How many trials it takes to outweigh the prior novelty limit."""
@@ -27,7 +27,7 @@ FAMILIAR_SHARE = 0.98
 MOST_WHEN_UNFAMILIAR = 0.5
 MOST_WITHOUT_EVIDENCE = 0.7
 MOST = 0.999
-CAUTION = 0.9
+CAUTION = 0.95
 """Softens every softmax: the coefficients are estimates, and tomorrow's images differ from the references."""
 
 

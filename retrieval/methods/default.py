@@ -18,7 +18,7 @@ PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""
 
 FETCHED = 300
-FITTED = 150
+FITTED = 200
 CANDIDATES = 20
 DECAY = 0.25
 """The kernel is exp(-DECAY * distance²). Vectors have length 1, so it needs no scale from the site."""

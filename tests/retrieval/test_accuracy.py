@@ -1,0 +1,79 @@
+"""The default method on real radiographs. Each image is described once for all of these."""
+
+import numpy as np
+import pytest
+from skimage import data as photographs
+
+from benchmarks import accuracy
+from benchmarks.hospitals import body_part, irma, unifesp
+from benchmarks.labelled_sets import UNIFESP_REGIONS
+from retrieval.advice import advise
+from retrieval.confidence import Calibration
+from retrieval.descriptors.default import describe
+from retrieval.evaluation.trials import leave_one_out
+from retrieval.methods.default import Default
+from retrieval.scheme import official_scheme
+from retrieval.teaching import teaching_order
+
+pytestmark = pytest.mark.real_data
+
+
+@pytest.fixture(scope="module")
+def held_out():
+    return {hospital: accuracy.held_out(hospital()) for hospital in (irma, unifesp)}
+
+
+def test_suggestions_are_as_accurate_as_promised():
+    reached = [100 * np.mean(outcomes) for outcomes in accuracy.table(irma(), unifesp(), Default()).values()]
+    assert np.all(np.greater_equal(reached, [95.3, 98.8, 87.5, 88, 70])), reached
+
+
+def test_body_regions_are_right():
+    assert np.mean(accuracy.labels_right(UNIFESP_REGIONS)) >= 0.93
+
+
+def test_with_shuffled_codes_accuracy_falls_to_chance():
+    codes = np.random.RandomState(0).permutation(unifesp().labels).tolist()
+    trials = list(leave_one_out(unifesp().relabelled(codes).references()))
+    assert np.mean(accuracy.first_right(trials)) <= max(map(codes.count, set(codes))) / len(codes) + 0.03
+    assert not any(accuracy.sure_and_right(trials, accuracy.advised(trials, Calibration.fit(trials)))[0])
+
+
+def test_the_index_is_as_accurate_as_exact_search(held_out):
+    exact = accuracy.first_right(list(leave_one_out(irma().references(Default(exact=True)))))
+    assert np.mean(accuracy.first_right(held_out[irma][0])) >= np.mean(exact) - 0.003
+
+
+@pytest.mark.parametrize("hospital", [irma, unifesp])
+def test_sure_suggestions_are_many_and_right(held_out, hospital):
+    sure, right = accuracy.sure_and_right(*held_out[hospital])
+    assert np.mean(sure) >= 0.55
+    assert np.mean(right) >= 0.975
+
+
+def test_another_hospital_s_references_do_not_make_it_overconfident(held_out):
+    trials = unifesp().against(irma().references())
+    advice = accuracy.advised(trials, Calibration.fit(held_out[irma][0]))
+    assert np.mean(accuracy.sure_and_right(trials, advice, body_part)[1]) >= 0.95
+
+
+def test_unfamiliar_radiographs_stand_out():
+    assert accuracy.unfamiliar_auroc()[0] >= 0.91
+
+
+def test_noise_photographs_and_a_blank_are_unfamiliar_to_large_small_and_lopsided_sites(held_out):
+    noise, blank = np.random.RandomState(0).randint(0, 256, (400, 400), np.uint8), np.zeros((300, 200), np.uint8)
+    vectors = [describe(picture) for picture in (noise, blank, photographs.camera(), photographs.coins())]
+    chests = irma().only([row for row, code in enumerate(irma().labels) if code == "1123-127-500-000"])
+    sites = [(hospital(), Calibration.fit(trials)) for hospital, (trials, _) in held_out.items()]
+    for site, calibration in [*sites, *((one, Calibration()) for one in (irma(), chests, unifesp().only(range(5))))]:
+        for vector in vectors:
+            assert advise(site.references().rank(vector), calibration, official_scheme()).unfamiliar
+
+
+def test_wrong_codes_are_among_the_most_doubtful_tenth():
+    assert np.mean(accuracy.wrong_codes_found(seed=0)) >= 0.9
+
+
+def test_the_first_hundred_in_teaching_order_teach_most_of_the_rest():
+    assert np.mean(accuracy.right_after(irma(), teaching_order(irma().vectors, np.array([]), 100))) >= 0.8

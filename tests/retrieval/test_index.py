@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from retrieval import index
+from retrieval.methods.default import FETCHED, Default
+from retrieval.references import References
+from tests.retrieval.made_vectors import cluster, flipped, site
+
+
+@pytest.fixture(scope="module")
+def collection():
+    return site([f"kind {kind}" for kind in range(30)], 100)
+
+
+@pytest.mark.parametrize("every", [1, 2, 7, 500])
+def test_the_index_answers_as_exact_search_does_under_any_mask(collection, every):
+    references = References.in_memory(Default(), *collection)
+    allowed = np.arange(len(references)) % every == 0
+    for kind in (0, 15):
+        query = cluster(kind, 1, seed=1)[0]
+        quick, exact = (references.rank(query, allowed, method=Default(exact=exact)) for exact in (False, True))
+        assert quick.ids[:8] == exact.ids[:8]
+        assert allowed[quick.ids].all()
+        assert next(iter(quick.scores.items())) == pytest.approx(next(iter(exact.scores.items())), abs=0.02)
+
+
+def test_only_a_shortlist_is_fetched(collection):
+    vectors, labels = collection
+    fetched = []
+    references = References(Default(), lambda ids: fetched.extend(ids) or vectors[ids])
+    references.put(range(len(labels)), labels, range(len(labels)), index.sketch(vectors))
+    references.rank(vectors[0])
+    assert len(fetched) == FETCHED
+
+
+def test_a_sketch_is_128_bytes_that_a_mirror_leaves_alone():
+    vectors = cluster(0, 3)
+    assert index.sketch(vectors).shape == (3, 128)
+    assert np.array_equal(index.sketch(vectors), index.sketch(flipped(vectors)))
+
+
+@pytest.mark.parametrize("mask", [slice(None), slice(1, None, 2), slice(1, None, 3)])
+def test_the_nearest_sketches_are_found_in_a_collection_large_enough_to_be_sampled(mask):
+    sketches = np.random.RandomState(0).randint(0, 256, (70_000, 128), np.uint8)
+    near, allowed = np.arange(1, 70_000, 6000), np.zeros(70_000, bool)
+    sketches[near], allowed[mask] = index.sketch(cluster(0, len(near))), True
+    rows = index.shortlist(cluster(0, 1, seed=1)[0], sketches, allowed, 20)
+    assert len(rows) == 20
+    assert set(near) <= set(rows)
+    assert allowed[rows].all()
+
+
+def test_widening_changes_no_value():
+    vectors = cluster(0, 120)
+    assert np.array_equal(index.widened(vectors), vectors.astype(np.float32))
