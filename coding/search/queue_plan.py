@@ -10,8 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from coding.jobs.queue import enqueue
-from coding.models import Image, Job, Site, State, Vector
-from coding.models.queue import QueuePlan
+from coding.models import Image, Job, QueuePlan, Site, State, Vector
 from coding.search.methods import method_at
 from coding.workflow.queue_scope import Scope
 from retrieval.descriptors.base import Features
@@ -29,7 +28,9 @@ def planned(order: str, scope: Scope, free: QuerySet[Image], count: int) -> list
     """The first `count` of the `free` images in this order; fewer if the rest have no vectors yet."""
     described = {"order": order, **asdict(scope)}
     key = hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
-    plan = QueuePlan.objects.get_or_create(key=key, defaults={"scope": described})[0]
+    plan, is_new = QueuePlan.objects.get_or_create(key=key, defaults={"scope": described})
+    if is_new:
+        QueuePlan.objects.filter(made__lt=timezone.now() - KEPT_FOR).delete()
     ahead = _among(plan.images, free)
     if len(ahead) < count:  # No worker has got to it, and the reader must not wait for one.
         _extend(plan, free)
@@ -41,7 +42,6 @@ def planned(order: str, scope: Scope, free: QuerySet[Image], count: int) -> list
 
 
 def plan_job(job: Job) -> None:
-    QueuePlan.objects.filter(made__lt=timezone.now() - KEPT_FOR).exclude(pk=job.arguments["plan"]).delete()
     if plan := QueuePlan.objects.filter(pk=job.arguments["plan"]).first():
         if plan.scope["order"] == TEACH and plan.newest < _newest():
             plan.images = []  # What stood for the earlier images need not stand for the new ones.

@@ -51,7 +51,7 @@ def hand_out(reader: User, wish: Wish, holding: Sequence[int] = (), count: int =
     few = tallies[False][State.CODED] < FEW_REFERENCES
     order = ARRIVAL if wish.revisits else wish.order or (TEACH if few else ARRIVAL)
     wanted = Q(state=State.CODED) if wish.revisits else awaiting(reader)
-    held = reserve(reader, holding, wanted)
+    held = reserve(reader, holding, wanted & ~_skipped_by(reader))
     if not wish.revisits:  # Near the end, what one reader fetches ahead would leave the others with nothing.
         count = min(count, max(2, waiting // 3) - len(held))
     new: list[int] = []
@@ -68,11 +68,10 @@ def _candidates(
 ) -> Iterator[list[int]]:
     """Each source of work in turn. Second readings come first, since their images are no references until then."""
     closed = batches_closed_to(reader)
-    skipped = Exists(Skip.objects.filter(reader=reader, image=OuterRef("pk")))
     states = [State.CODED] if wish.revisits else [State.SECOND_READING, State.UNCODED]
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
         scope = Scope(wish.filters, demo, closed)
-        free = scope.images(state).filter(_free_for(reader), ~skipped).exclude(pk__in=besides)
+        free = scope.images(state).filter(_free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
         if state == State.CODED:
             free = free.filter(pk__gt=wish.after)
         elif state == State.SECOND_READING:
@@ -85,6 +84,16 @@ def _candidates(
 
 def _free_for(reader: User) -> Q:
     return unreserved() | Q(reserved_by=reader)
+
+
+def _skipped_by(reader: User) -> Q:
+    return Q(Exists(Skip.objects.filter(reader=reader, image=OuterRef("pk"))))
+
+
+def open_image(reader: User, image: Image) -> None:
+    """The reader has asked for this very image, whatever the queue would give."""
+    skips_of(reader).filter(image=image).delete()
+    reserve(reader, [image.pk])
 
 
 def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) -> list[int]:

@@ -2,8 +2,6 @@
 
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from coding.errors import Conflict, Refused
 from coding.models import Decision, How, Image, State, User
 from coding.workflow.decisions import Choice, decide
@@ -20,17 +18,15 @@ def waiting_slices(reader: User, image: Image) -> list[int]:
         return []
     closed = batches_closed_to(reader)
     # Sifted here: with more conditions, a database may prefer a far less selective index than the series'.
-    slices = _series_of(image).values_list("pk", "modality", "batch_id", "state", "decision__reader_id")
+    slices = Image.objects.filter(series=image.series).values_list(
+        "pk", "modality", "batch_id", "state", "decision__reader_id"
+    )
     return sorted(
         pk
         for pk, modality, batch, state, first_reader in slices
         if pk != image.pk and modality == image.modality and batch not in closed
         if state == State.UNCODED or (state == State.SECOND_READING and first_reader != reader.pk)
     )
-
-
-def _series_of(image: Image) -> QuerySet[Image]:
-    return Image.objects.filter(series=image.series)
 
 
 def code_series(reader: User, image: Image, choice: Choice, step: UUID | None = None) -> list[Decision]:

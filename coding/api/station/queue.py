@@ -143,7 +143,7 @@ class ImageReservation(APIView):
     def post(self, request: Request, id: int) -> Response:
         """Open one image to code or correct it, and reserve it unless another reader has."""
         reader, image = user_of(request), image_for(request, id)
-        queue.reserve(reader, [image.pk])
+        queue.open_image(reader, image)
         opened = images_to_code(reader, [image.pk])
         if not opened:
             raise NotFound(f"Image {id} has just been erased.")

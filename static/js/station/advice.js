@@ -1,7 +1,7 @@
 // The suggestions in words, how sure they are, and what the reader should know about them.
 import { $, element, focusStage } from "./dom.js";
 import { SUGGESTIONS_SHOWN } from "./offers.js";
-import { AXES, restOf } from "./scheme.js";
+import { AXES, brief, nameIn, restOf } from "./scheme.js";
 
 const SURE_FROM = 0.95;
 const KEYS = ["Enter", "J", "K", "L"];
@@ -21,9 +21,9 @@ function remarksOn(result) {
   const onlyPartSure = suggestions.length && verdictOf(result) === "unsure" && /[^*-]/.test(surePart.code) && surePart.code.includes("*");
   return [
     result.unfamiliar && remark("This image is unlike any reference, so the suggestions are guesses.", "danger"),
-    header.conflicts.length && remark(`The header disagrees on ${header.conflicts.join(" and ")}: it says ${header.code}.`, "caution"),
+    header.conflicts.length && remark(`The header disagrees on ${header.conflicts.map((axis) => `${axis} (it says ${nameIn(header.code, axis)})`).join(" and ")}.`, "caution"),
     onlyPartSure && element("span", {}, "Sure only of ", element("strong", {}, sureWords(surePart)), " ", element("code", {}, surePart.code), "."),
-    suggestions[0]?.mirrored && remark("Rests on mirrored references of the other side: check the side.", "caution"),
+    suggestions[0]?.mirrored && remark("Rests on mirrored references: check the side.", "caution"),
     suggestions.length && !result.neighbours.length && remark("There are no references yet: this comes from the header or the batch."),
   ].filter(Boolean);
 }
@@ -68,7 +68,7 @@ export class Advice {
       "button",
       { onclick, "data-code": suggestion.code, title: Object.values(suggestion.words).join("\n") },
       element("kbd", {}, KEYS[place]),
-      element("span.title.cut", {}, suggestion.title, place > 0 && element("span.quiet", {}, ` · ${restOf(suggestion)}`)),
+      element("span.title.cut", {}, brief(suggestion.title), place > 0 && element("span.quiet", {}, ` · ${restOf(suggestion)}`)),
       element("span", {}, ...marks.flatMap((mark) => [element("span.badge", {}, mark), " "]), element("code", {}, suggestion.code)),
       element("span.share", {}, percent(suggestion.confidence)),
       place === 0 && element("span.rest.cut", {}, restOf(suggestion)),

@@ -1,10 +1,11 @@
 // The typed code, the buttons that say what will be saved, and the guidance on the code in the editor.
 import { verdictOf } from "./advice.js";
 import { $ } from "./dom.js";
-import { AXES, describe, partOf, readTyped } from "./scheme.js";
+import { AXES, brief, describe, partOf, readTyped } from "./scheme.js";
 
 function label(button, text, enabled) {
-  button.lastElementChild.textContent = button.title = text;
+  button.lastElementChild.textContent = brief(text);
+  button.title = text;
   button.disabled = !enabled;
 }
 
@@ -43,7 +44,7 @@ export class Editor {
     $("#save").classList.toggle("doubtful", !touched && !(offer && best && verdictOf(this.offers.result) === "sure"));
     this.#label(offer?.title ?? offer?.code);
     label($("#other-side"), "Other side", false);
-    Object.assign($("#guidance"), { textContent: problem, title: problem }).classList.toggle("danger", Boolean(problem));
+    Object.assign($("#guidance"), { textContent: problem }).classList.toggle("danger", Boolean(problem));
     // Without its words the code can still be saved, and a lost connection is reported by whatever saves it.
     if (offer && !problem) this.#addWords(offer).catch(() => {});
   }
@@ -51,7 +52,7 @@ export class Editor {
   #label(title) {
     const { offer, problem } = this.draft;
     const savable = offer && !problem;
-    label($("#save"), savable ? `${offer.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
+    label($("#save"), savable ? `${offer.how ? "Save" : "Keep"}: ${brief(title)}` : "Save", savable);
   }
 
   async #addWords(offer) {
@@ -60,8 +61,7 @@ export class Editor {
     offer.title = title;
     if (!isCurrent()) return;
     this.#label(title);
-    const notes = [local && "Uses a local entry of this site.", ...guidance].filter(Boolean).join(" ");
-    Object.assign($("#guidance"), { textContent: notes, title: notes });
+    $("#guidance").textContent = [local && "Uses a local entry of this site.", ...guidance].filter(Boolean).join(" ");
     if (mirror === offer.code) return;
     const other = await describe(mirror);
     if (isCurrent()) label($("#other-side"), other.title, true);

@@ -22,19 +22,20 @@ export function letterOf({ key = "", code = "" }) {
 }
 
 // A remote desktop may repeat a held key without saying so. It is then told by the missing release.
-const down = new Set();
+const LONGEST_REPEAT_DELAY_MS = 1100;
+const down = new Map();
 const held = new WeakSet();
 
 addEventListener(
   "keydown",
   (event) => {
-    if (event.repeat || down.has(event.code)) held.add(event);
-    if (event.code && !event.metaKey) down.add(event.code); // macOS reports no release while Command is down.
+    if (event.repeat || event.timeStamp - down.get(event.code) < LONGEST_REPEAT_DELAY_MS) held.add(event);
+    // macOS reports no release while Command is down, and a script may report none at all.
+    if (event.code && event.isTrusted && !event.metaKey) down.set(event.code, event.timeStamp);
   },
   true,
 );
 addEventListener("keyup", (event) => down.delete(event.code), true);
-// A release goes unseen if the window has lost the focus, or a pull-down or a menu has opened meanwhile.
-for (const type of ["blur", "pointerdown", "change"]) addEventListener(type, () => down.clear());
+addEventListener("blur", () => down.clear());
 
 export const isHeld = (event) => held.has(event);

@@ -1,6 +1,6 @@
 // The ten most similar references. A click adopts a whole code, or one axis of it.
 import { $, element, focusStage } from "./dom.js";
-import { AXES, partOf } from "./scheme.js";
+import { AXES, brief, partOf } from "./scheme.js";
 
 export class Neighbours {
   constructor(draft, offers, viewer) {
@@ -35,7 +35,7 @@ export class Neighbours {
         { onclick: click(() => this.draft.take(offer)), title: ["Adopt this code", ...Object.values(neighbour.words)].join("\n") },
         element("img", { src: neighbour.thumbnail, alt: "" }),
         element("kbd", {}, String((place + 1) % 10)),
-        element("span.title", {}, neighbour.title),
+        element("span.title", {}, brief(neighbour.title)),
       ),
       element("div.parts", {}, ...AXES.flatMap((axis, n) => [n > 0 && "-", part(axis)])),
       element("button.beside", { onclick: click(() => this.viewer.compare(neighbour)), tabindex: -1 }, "Compare"),

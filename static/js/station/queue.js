@@ -44,14 +44,17 @@ export class Queue {
   handout = null;
   #after;
 
-  /** Renew the reservations and fetch ahead. False if the server could not be asked. */
-  async topUp(current) {
-    const holding = this.#holding(current);
+  /**
+   * Renew the reservations and fetch ahead. False if the server could not be asked.
+   * `unsaved` are images whose decision is on its way: they still look free, and would be handed out again.
+   */
+  async topUp(current, unsaved) {
+    const holding = [...unsaved, ...this.#holding(current)].slice(0, MOST_HELD);
     const count = Math.max(0, AHEAD + (current ? 0 : 1) - this.ahead.length);
     try {
       this.handout = await ask("POST", "queue/", { ...start.wish, holding, count, after: this.#after });
     } catch (error) {
-      showOutage("queue", "No more images can be fetched", error, "All your decisions are saved.");
+      showOutage("queue", "No more images can be fetched", error, "Nothing is lost, and it is tried again by itself.");
       return false;
     }
     clearTrouble("queue");

@@ -24,6 +24,12 @@ export const isAllowed = (axis, path, character) =>
 
 export const partOf = (code, axis) => code.split("-")[AXES.indexOf(axis)];
 
+/** The name of the last entry that a code or a pattern gives on an axis. */
+export function nameIn(code, axis) {
+  const [path] = partOf(code, axis).split(/[0*]/);
+  return childrenOf(axis, path.slice(0, -1)).find((entry) => entry.path === path)?.name ?? partOf(code, axis);
+}
+
 export const withPart = (code, axis, path) =>
   AXES.map((each) => (each === axis ? path.padEnd(WIDTHS[axis], "0") : partOf(code, each))).join("-");
 
@@ -56,6 +62,9 @@ export function describe(code) {
   }
   return descriptions.get(code);
 }
+
+/** A title for a narrow place, with the views as radiologists abbreviate them: "chest, AP, supine". */
+export const brief = (title) => title.replace(/(?<=^|, )[a-z ]+ \((AP|PA|LAO|RAO)\b[^)]*\)/g, "$1").replace(/ \([^)]*\)/g, "");
 
 /** The ends of the axes that a title leaves out: "overview image · musculoskeletal system". */
 export function restOf({ words }) {

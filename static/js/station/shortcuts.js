@@ -52,7 +52,7 @@ function viewingFor(event, character, actions) {
 }
 
 function onKey(event, actions, paintedAt) {
-  const { target } = event;
+  const target = document.activeElement;
   // Held down, Enter would go on to press whichever button gets the focus next.
   if (event.key === "Enter" && isHeld(event)) return event.preventDefault();
   if (event.defaultPrevented || $("dialog[open]") || target.closest(".bar")) return;

@@ -75,7 +75,8 @@ export class Sitting {
       history.replaceState(null, "", address);
     }
     this.#show(this.queue.ahead.shift() ?? null);
-    if (this.outbox.empty) this.#topUp();
+    // Otherwise the save and the refreshed result go first.
+    if (this.outbox.empty || this.queue.ahead.length < 2) this.#topUp();
   }
 
   open(imageId, code) {
@@ -169,11 +170,10 @@ export class Sitting {
     this.#toppingUp = true;
     this.#inTurn(async () => {
       this.#toppingUp = false;
-      // An image whose decision is on its way still looks free to the server, and would be handed out again.
-      if (!this.outbox.empty) return;
+      if (this.outbox.failing) return;
       clearTimeout(this.#timer);
       const asked = this.current;
-      const answered = await this.queue.topUp(asked);
+      const answered = await this.queue.topUp(asked, this.outbox.entries.map((entry) => entry.image));
       if (answered) this.#afterHandout(asked);
       const soon = !answered || !this.current;
       // A reader who has walked away lets the reservations run out.
@@ -185,13 +185,13 @@ export class Sitting {
     const { handout } = this.queue;
     captionQueue(handout, this.#decided);
     // A series may have been coded while this request was under way.
-    this.queue.drop(this.outbox.entries.flatMap((entry) => entry.slices ?? []));
+    this.queue.drop(this.#steps.at(-1)?.slices ?? []);
     if (this.current) {
       const lost = this.current === asked && asked.state === "uncoded" && !handout.held.includes(asked.id);
       if (lost) captionImage(Object.assign(asked, { reserved: false }));
     } else if (this.queue.ahead.length) {
       this.#show(this.queue.ahead.shift());
-    } else if (!asked) {
+    } else if (!asked && this.outbox.empty) {
       captionFinished(handout);
       if (!this.screen.finished) this.screen.show(null);
     }
