@@ -56,6 +56,12 @@ class TableOrderSerializer(ExportOrderSerializer):
     identified = serializers.BooleanField(default=False, help_text="Adds `file` and the original UIDs. For admins.")
 
 
+class _AnyOrderSerializer(ExportOrderSerializer):
+    """So that a request to store an identified export is refused, rather than passed over."""
+
+    identified = serializers.BooleanField(default=False)
+
+
 def _order(shape: type[Shape], data: Any) -> Order:
     given = valid(shape, data)
     return Order(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
@@ -83,12 +89,7 @@ class ExportList(ListAPIView[Job]):
     @extend_schema(request=ExportOrderSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Start an export. Once the job is done, its result says what was withheld, and its file can be fetched."""
-        # Read as a table order too, so that `identified` is refused rather than passed over.
         return _accepted(exports.start_export(user_of(request), _order(_AnyOrderSerializer, request.data)))
-
-
-class _AnyOrderSerializer(ExportOrderSerializer):
-    identified = serializers.BooleanField(default=False)
 
 
 class ExportFile(APIView):

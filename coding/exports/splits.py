@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from django.db import connection
 from django.db.models import Count, F, Q, QuerySet
 
 from coding.exports.chunks import in_chunks
 from coding.models import Image
-from coding.models.releases import Side, Split
+from coding.models.releases import Side
 from coding.workflow.ledger import changing_references
 
 SEED = 2008
@@ -73,8 +74,21 @@ def assign(images: QuerySet[Image], filled: Filled) -> None:
             filled[stratum][side] += 1
         for image in members:
             own = image.split__side or side
-            splits.append(Split(image.id, own, own != side, image.change))
-    Split.objects.bulk_create(splits, update_conflicts=True, unique_fields=["image"], update_fields=["apart", "change"])
+            splits.append((image.id, own, own != side, image.change))
+    _store(splits)
+
+
+def _store(splits: Sequence[tuple[int, str, bool, int]]) -> None:
+    """In SQL, since the ORM would take longer over this than a first export takes over all else."""
+    with connection.cursor() as cursor:
+        for start in range(0, len(splits), CHUNK):
+            chunk = splits[start : start + CHUNK]
+            places = ",".join(["(%s,%s,%s,%s)"] * len(chunk))
+            cursor.execute(
+                f"INSERT INTO coding_split (image_id, side, apart, change) VALUES {places} "
+                "ON CONFLICT (image_id) DO UPDATE SET apart = excluded.apart, change = excluded.change",
+                [value for split in chunk for value in split],
+            )
 
 
 def _group(patient: int | None, study: int | None, pixel_digest: str) -> Group:

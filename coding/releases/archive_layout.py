@@ -31,7 +31,7 @@ def _like(pattern: str) -> Schema:
 
 
 def _text(longest: int, shortest: int = 0) -> Schema:
-    return _like(rf"[^\x00\ud800-\udfff]{{{shortest},{longest}}}")
+    return _like(rf"[^\x00-\x1f\ud800-\udfff]{{{shortest},{longest}}}")
 
 
 def _counts(key: Schema) -> Schema:
@@ -75,7 +75,7 @@ CONTENTS_SCHEMA = {
         patient=_PSEUDONYM,
         study=_PSEUDONYM,
         series=_PSEUDONYM,
-        finding=_text(64),
+        finding=_like(r"[^\x00\ud800-\udfff]{0,64}"),
         regions={**_text(40), "type": ["string", "null"]},
         vector={"type": "string"},
     ),

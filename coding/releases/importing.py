@@ -19,7 +19,6 @@ from coding.jobs.queue import Progress
 from coding.models import AuditEvent, Batch, Flag, Image, LocalTerm, Release, ReleasedImage, Site, State, Tally, User
 from coding.models.releases import Split
 from coding.pseudonyms import keyed_digest, pseudonym
-from coding.releases.cards import origin_of
 from coding.releases.unpacking import Archive, BadRelease, Packed, open_archive
 from coding.scratch import scratch_file
 from coding.search.methods import default_descriptors, method_at
@@ -135,7 +134,6 @@ def _store(site: Site, archive: Archive, release: Release, packed: Packed) -> _A
 
 def _record(archive: Archive, release: Release, batch: Batch, arrivals: Sequence[_Arrival]) -> None:
     labels, splits, origin = {}, [], archive.card["origin"]
-    is_own = origin == origin_of(Site.current())
     for arrival in arrivals:
         row, image = arrival.packed.row, _known_image(release, arrival.image)
         if image is None and not arrival.image.stem:
@@ -148,7 +146,7 @@ def _record(archive: Archive, release: Release, batch: Batch, arrivals: Sequence
         row.release, row.image = release, image
         row.save()
         # An image that this site had by itself keeps its own patient.
-        takes_patient = image.patient is None or (image.file_digest == arrival.image.file_digest and not is_own)
+        takes_patient = image.patient is None or image.file_digest == arrival.image.file_digest
         patient = f"{origin}/{row.patient}" if row.patient and takes_patient else None
         labels[image.pk] = CodeRow(row.number, "", row.code, row.finding or None, row.regions, patient)
         if row.split:

@@ -41,7 +41,8 @@ def as_archive(export: Export) -> Iterator[bytes]:
     descriptor = method_at(export.site).descriptor.key
     with tempfile.TemporaryFile(dir=scratch_folder()) as contents:
         for row in (row for chunk in in_chunks(release.images.all(), "number") for row in chunk):
-            if reason := why_withdrawn(row) or why_withheld(image := row.image):  # type: ignore[arg-type]
+            image = row.image  # Read now, not with its chunk, which may be minutes old.
+            if reason := why_withdrawn(row) or (image and why_withheld(image)):
                 export.withhold(row.image_id, reason)
                 line: dict[str, Any] = {"withdrawn": reason}
             else:

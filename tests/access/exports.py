@@ -1,0 +1,18 @@
+LEAST_ROLE = {
+    "exports": {"GET": "reviewer", "POST": "reviewer"},
+    "export-file": {"GET": "reviewer"},
+    "releases": {"GET": "reviewer"},
+    "release": {"GET": "reviewer"},
+    "compare-releases": {"GET": "reviewer"},
+    "cut-release": {"POST": "admin"},
+    "import-release": {"POST": "admin"},
+    "api-exports": {"GET": "reviewer", "POST": "reviewer"},
+    "api-export-table": {"GET": "reviewer"},
+    "api-export-file": {"GET": "reviewer"},
+    "api-releases": {"GET": "reviewer", "POST": "admin"},
+    "api-release-import": {"POST": "admin"},
+    "api-release": {"GET": "reviewer"},
+    "api-release-manifest": {"GET": "reviewer"},
+    "api-release-withdrawn": {"GET": "reviewer"},
+    "api-release-comparison": {"GET": "reviewer"},
+}
