@@ -20,6 +20,7 @@ from tests.shared_data import DATA
 
 UNIFESP = DATA / "unifesp"
 WRONG_SHARE = 0.1
+CONFIDENCES = (0.5, 0.7, 0.85, 0.9, 0.95)
 
 
 def write_files(folder: Path, rows: list[dict[str, str]], seed: int) -> dict[str, bool]:
@@ -44,11 +45,13 @@ def write_files(folder: Path, rows: list[dict[str, str]], seed: int) -> dict[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=1, help="of the wrong tags; the figures are over all")
+    parser.add_argument("--draws", type=int, default=5, help="of the wrong tags; the figures are over all")
     parser.add_argument("--html", type=Path, help="keep the last audit's page here")
     options = parser.parse_args()
     rows = list(csv.DictReader((UNIFESP / "codes.csv").read_text().splitlines()))
-    reported = right = spoilt = tolerated = unfamiliar = 0
+    wrong: dict[str, bool] = {}
+    doubted: dict[str, float] = {}
+    unfamiliar = 0
     with tempfile.TemporaryDirectory() as scratch, closing(Deployment(Path(scratch, "site"))) as site:
         site.run("import", *(UNIFESP / "images" / row["file"] for row in rows), "--codes", UNIFESP / "codes.csv")
         # Only if both spell a patient alike can the audit leave that patient out.
@@ -62,15 +65,18 @@ def main() -> None:
             == "True"
         )
         for seed in range(options.draws):
-            wrong = write_files(folder := Path(scratch, f"draw-{seed}"), rows, seed)
-            audit = site.json("audit", folder, *(["--html", options.html] if options.html else []))
-            found = {row["file"] for row in audit["disagreements"]}
-            reported, right, spoilt = reported + len(found), right + len(found & set(wrong)), spoilt + len(wrong)
-            tolerated += sum(wrong[file] for file in set(wrong) - found)
+            wrong |= write_files(folder := Path(scratch, f"draw-{seed}"), rows, seed)
+            page = ["--html", options.html] if options.html else []
+            audit = site.json("audit", folder, "--confidence", min(CONFIDENCES), *page)
+            doubted |= {row["file"]: row["confidence"] for row in audit["disagreements"]}
             unfamiliar += audit["unfamiliar"]
-    print(f"{options.draws} x {len(rows)} files, {spoilt} wrong tags, {reported} reported, {right} of them rightly")
-    print(f"Precision {right / max(reported, 1):.1%}, recall {right / spoilt:.1%}")
-    print(f"{tolerated} of the misses name a neighbouring part, which is tolerated; {unfamiliar} files were unfamiliar")
+    print(f"{options.draws} x {len(rows)} files, of which {unfamiliar} were unfamiliar")
+    print(f"{len(wrong)} wrong tags, of which {sum(wrong.values())} name a neighbouring part and cannot be found\n")
+    print("| Confidence | Reported | Rightly | Precision | Recall |\n|---|---|---|---|---|")
+    for least in CONFIDENCES:
+        found = {file for file, confidence in doubted.items() if confidence >= least}
+        right = len(found & set(wrong))
+        print(f"| {least} | {len(found)} | {right} | {right / max(len(found), 1):.1%} | {right / len(wrong):.1%} |")
 
 
 if __name__ == "__main__":

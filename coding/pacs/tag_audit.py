@@ -19,7 +19,7 @@ from coding.imaging.dicom_header import text
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
 from coding.ingest import archives
-from coding.models import Site, Tally
+from coding.models import Image, Site, Tally
 from coding.pseudonyms import pseudonym
 from coding.scratch import scratch_file
 from coding.search.methods import method_at
@@ -29,11 +29,14 @@ from retrieval.advice import Suggestion
 from retrieval.methods import DEFAULT
 from retrieval.scheme.standard_terms import Disagreement, disagreements
 
-CONFIDENCE = 0.9
+CONFIDENCE = 0.85
+NEAREST = 5
+"""If one of this many nearest references is of the tagged body part, the tag has the benefit of the doubt."""
 MOST_PICTURES = 2000
 CHECKED, UNTAGGED, UNFAMILIAR, SKIPPED, FAILED = "checked", "untagged", "unfamiliar", "skipped", "failed"
 
-_AUDITED = ("BodyPartExamined", "ViewPosition", "Laterality", "ImageLaterality")
+_BODY_PART = "BodyPartExamined"
+_AUDITED = (_BODY_PART, "ViewPosition", "Laterality", "ImageLaterality")
 _DEVICE = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber")
 _PROTOCOL = ("ProtocolName", "AcquisitionDeviceProcessingDescription", "SeriesDescription", "StudyDescription")
 """The first that is filled in."""
@@ -117,7 +120,9 @@ def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator
         yield from (future.result() for future in ahead)
 
 
-def doubts_about(tags: dict[str, str], suggestions: Sequence[Suggestion], confidence: float) -> list[Doubt]:
+def doubts_about(
+    tags: dict[str, str], suggestions: Sequence[Suggestion], nearest_codes: Iterable[str], confidence: float
+) -> list[Doubt]:
     """The pixels need not tell an ankle from a foot to be sure that it is no chest: all that contradicts counts."""
     chances: dict[str, float] = {}
     likeliest: dict[str, Disagreement] = {}
@@ -125,6 +130,9 @@ def doubts_about(tags: dict[str, str], suggestions: Sequence[Suggestion], confid
         for found in disagreements(tags, suggestion.code):
             chances[found.tag] = chances.get(found.tag, 0) + suggestion.confidence
             likeliest.setdefault(found.tag, found)
+    # Wrists and ankles, or an abdomen and a lumbar spine, are mistaken for each other with confidence.
+    if any(_BODY_PART not in {found.tag for found in disagreements(tags, code)} for code in nearest_codes):
+        chances.pop(_BODY_PART, None)
     return [
         Doubt(tag, likeliest[tag].header_value, likeliest[tag].expected_value, round(min(chance, 1), 4))
         for tag, chance in chances.items()
@@ -183,10 +191,12 @@ def _judged(site: Site, name: str, path: Path, confidence: float) -> Verdict:
     # The same patient's images, and this one itself, may have been coded by the very tag that is in question.
     patient = pseudonym(site, "patient", prepared.identity.patient_key)
     subject = Subject(method_at(site, DEFAULT).descriptor.describe(prepared.picture), without_patient=patient)
-    advice = advice_for(site, rank(site, subject, Query()), subject)
+    ranking = rank(site, subject, Query())
+    advice = advice_for(site, ranking, subject)
     if advice.unfamiliar or not advice.suggestions:
         return Verdict(name, UNFAMILIAR)
-    doubts, code = doubts_about(tags, advice.suggestions, confidence), advice.suggestions[0].code
+    nearest = Image.objects.references().filter(pk__in=ranking.ids[:NEAREST]).values_list("code", flat=True)
+    doubts, code = doubts_about(tags, advice.suggestions, nearest, confidence), advice.suggestions[0].code
     return Verdict(
         name,
         CHECKED,
