@@ -8,7 +8,8 @@ from retrieval.references import References
 
 RIDGE = 0.02
 """Higher than for suggestions: some of the witnesses are wrong themselves."""
-TWIN_DISTANCE = 0.27
+TWIN_DISTANCE = 0.33
+"""Most rescaled and recompressed copies lie within it; distinct images of our data start at about 0.35."""
 _TWIN_SHORTLIST = 10
 
 

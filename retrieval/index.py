@@ -49,7 +49,7 @@ def _differing_bits(query: Sketches, sketches: Sketches) -> NDArray[np.int32]:
 
     sketches = np.ascontiguousarray(sketches)
     counts = np.empty(len(sketches), np.int32)
-    faiss.hammings(
+    faiss.hammings(  # type: ignore[attr-defined]
         faiss.swig_ptr(sketches), faiss.swig_ptr(query), len(sketches), 1, sketches.shape[1], faiss.swig_ptr(counts)
     )
     return counts

@@ -20,7 +20,8 @@ def drawn_bones(number: int) -> Picture:
     lean = chance.normal(0, 0.4)
     density = 1.5 * solid(chance.normal(0, 0.15, 2), chance.uniform(0.8, 2.5), chance.uniform(0.4, 1.3), lean)
     for _ in range(chance.randint(3)):
-        density *= 1 - 0.7 * solid(chance.normal(0, 0.4, 2), *chance.uniform(0.15, 0.7, 2), lean)
+        centre, (length, width) = chance.normal(0, 0.4, 2), chance.uniform(0.15, 0.7, 2)
+        density *= 1 - 0.7 * solid(centre, length, width, lean)
     for _ in range(chance.randint(2, 7)):
         centre, step = chance.normal(0, 0.35, 2), chance.normal(0, 0.15, 2)
         length, width = np.exp(chance.uniform([-2.3, -3.4], [0.2, -1.2]))

@@ -47,7 +47,7 @@ class _Transformer:
         bias = bias - np.einsum("cpx,p->c", filters, TRAINED_MEAN)
         positions = self.weights["embeddings.position_embeddings"][0]
         planes = np.ascontiguousarray(positions[1:].T).reshape(CHANNELS, TRAINED_GRID, TRAINED_GRID)
-        resized = np.stack([Image.fromarray(plane).resize((grid, grid), Image.Resampling.BICUBIC) for plane in planes])
+        resized = np.array([Image.fromarray(plane).resize((grid, grid), Image.Resampling.BICUBIC) for plane in planes])
         tokens = self.node("MatMul", patches, filters.sum(1).T / 255)
         tokens = self.node("Add", tokens, resized.reshape(CHANNELS, -1).T + bias)
         return self.node("Concat", self.weights["embeddings.cls_token"] + positions[0], tokens, axis=1)

@@ -34,11 +34,11 @@ def ensure_model() -> Path:
     supplied = Path(folder).expanduser() if (folder := os.environ.get("IRMA_MODEL_DIR")) else None
     cache = user_cache_path("irma-coder", appauthor=False)
     try:
+        if supplied and not any((supplied / name).is_file() for name in (GRAPH_FILE, WEIGHTS_FILE)):
+            raise ModelUnavailable(f"IRMA_MODEL_DIR is {supplied}, which holds no {WEIGHTS_FILE}. {_HOW_TO_SUPPLY}")
         for place in (supplied, cache):
             if place and (place / GRAPH_FILE).is_file():
                 return place / GRAPH_FILE
-        if supplied and not (supplied / WEIGHTS_FILE).is_file():
-            raise ModelUnavailable(f"IRMA_MODEL_DIR is {supplied}, which holds no {WEIGHTS_FILE}. {_HOW_TO_SUPPLY}")
         home = supplied if supplied and os.access(supplied, os.W_OK) else cache
         _build_once(home / GRAPH_FILE, supplied)
     except OSError as error:
@@ -83,7 +83,8 @@ def _check(weights: Path) -> None:
 
 def _build(weights: Path, graph: Path) -> None:
     """In a process of its own, which takes the float weights and the onnx package with it when it ends."""
-    command = [sys.executable, "-m", "retrieval.descriptors.model_graph", weights.absolute(), graph.absolute()]
+    files = [str(file.absolute()) for file in (weights, graph)]
+    command = [sys.executable, "-m", "retrieval.descriptors.model_graph", *files]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
