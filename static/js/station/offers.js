@@ -26,9 +26,12 @@ export class Offers {
     return wasRead;
   }
 
+  /** It counts as adopted from the nearest neighbour with that code, so that a mistake there can be traced here. */
   suggestion(place) {
     const found = this.result?.suggestions[place];
-    return found && { code: found.code, title: found.title, how: "suggestion" };
+    if (!found) return undefined;
+    const witness = this.result.neighbours.find(({ code }) => code === found.code);
+    return witness ? adopted(witness, "suggestion") : { code: found.code, title: found.title, how: "suggestion" };
   }
 
   neighbour(place) {

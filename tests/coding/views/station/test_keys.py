@@ -20,13 +20,13 @@ def raw_key(station, key, code, kinds=("keyDown", "keyUp"), **more):
 
 
 def test_each_single_key_saves_what_stands_beside_it_and_records_how(site, sit_down):
-    site.add([KNEE, CHEST, SKULL])
+    knee, *_ = site.add([KNEE, CHEST, SKULL])
     site.add([KNEE], each=5, coded=False)
     station = sit_down()
     station.current()
-    best = station.codes("suggestions")[0]
+    assert station.codes("suggestions")[0] == KNEE
     saved = station.decide("Enter")
-    assert (saved.code, saved.how, saved.suggested, saved.adopted_from_id) == (best, "suggestion", best, None)
+    assert (saved.code, saved.how, saved.suggested, saved.adopted_from) == (KNEE, "suggestion", KNEE, knee)
 
     station.current()
     best = station.codes("suggestions")[0]
