@@ -45,7 +45,7 @@ def write_files(folder: Path, rows: list[dict[str, str]], seed: int) -> dict[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=5, help="of the wrong tags; the figures are over all")
+    parser.add_argument("--draws", type=int, default=3, help="of the wrong tags; the figures are over all")
     parser.add_argument("--html", type=Path, help="keep the last audit's page here")
     options = parser.parse_args()
     rows = list(csv.DictReader((UNIFESP / "codes.csv").read_text().splitlines()))

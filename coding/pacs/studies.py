@@ -1,6 +1,6 @@
 """Search a PACS for studies. Of each, only what is needed to choose it is passed on, and nothing is stored."""
 
-import itertools
+import re
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -23,14 +23,22 @@ class Criteria:
         if self.date_from and self.date_to and self.date_from > self.date_to:
             raise Refused("The first date is after the last.")
         dates = "-".join(day.isoformat().replace("-", "") if day else "" for day in (self.date_from, self.date_to))
-        words = self.description.strip("* ")
         asked = {
             "StudyDate": "" if dates == "-" else dates,
             "ModalitiesInStudy": self.modality.upper(),
-            # In a query a backslash, and for some servers a comma, would part two values; ? is any one character.
-            "StudyDescription": words and f"*{words}*".replace("\\", "?").replace(",", "?"),
+            "StudyDescription": self._wildcard(),
         }
         return {keyword: value for keyword, value in asked.items() if value}
+
+    def fits(self, description: str) -> bool:
+        """A PACS that gives no description has the last word."""
+        parts = self.description.casefold().split("*")
+        return not description or all(part.strip() in description.casefold() for part in parts)
+
+    def _wildcard(self) -> str:
+        """Looser than what was typed: Orthanc does not decode %20, and others part values at a comma."""
+        words = re.findall("[A-Za-z0-9]+", self.description) or re.findall(r"\w+", self.description)
+        return f"*{'*'.join(words)}*" if words else ""
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,17 @@ class Studies:
 
 def find_studies(server: PacsServer, *, offset: int = 0, limit: int, **criteria: Any) -> Studies:
     """Some of the matches, in the server's order. The keywords are the fields of `Criteria`."""
-    query = {**Criteria(**criteria).query(), "includefield": _SHOWN}
+    wanted = Criteria(**criteria)
+    query = {**wanted.query(), "includefield": _SHOWN}
+    found: list[Study] = []
     with Pacs(server, unhurried=False) as pacs:
         matches = pacs.search(("studies",), query, "StudyInstanceUID", offset=offset, page=min(limit + 1, PAGE))
-        found = [_study(match) for match in itertools.islice(matches, limit + 1)]
-    return Studies(found[:limit], offset + limit if len(found) > limit else None)
+        for position, study in enumerate(map(_study, matches), offset):
+            if wanted.fits(study.description):
+                if len(found) == limit:
+                    return Studies(found, position)
+                found.append(study)
+    return Studies(found, None)
 
 
 def _study(match: Match) -> Study:

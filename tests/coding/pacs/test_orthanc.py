@@ -26,17 +26,17 @@ STUDY = {
 
 
 @pytest.mark.slow
-def test_a_study_is_pulled_from_orthanc_coded_and_its_reports_found_in_it(request, tmp_path):
+def test_a_study_is_pulled_from_orthanc_coded_and_its_reports_found_in_it(site, request, tmp_path):
     if not orthanc.has_only_loopback():
         again = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", request.node.nodeid]
         command = orthanc.with_only_loopback([*again, f"--basetemp={tmp_path / 'inside'}"])
         inside = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True)
-        if "1 skipped" in inside.stdout:
+        assert inside.returncode == 0, inside.stdout + inside.stderr
+        if not inside.stdout.splitlines()[-1].startswith("1 passed"):
             raise orthanc.Missing(inside.stdout)
-        assert inside.returncode == 0 and "1 passed" in inside.stdout, inside.stdout + inside.stderr
         return
     with closing(orthanc.Orthanc(tmp_path / "orthanc", dicomweb=True)) as pacs:
-        round_trip(request.getfixturevalue("site"), pacs, tmp_path)
+        round_trip(site, pacs, tmp_path)
 
 
 def round_trip(site, pacs, folder):

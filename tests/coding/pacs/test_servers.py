@@ -87,6 +87,8 @@ def test_a_search_filters_pages_and_shows_nothing_of_the_patient(site, server, p
     assert found(date_from="2024-01-01") == (["1.2", "1.3"], None)
     assert found(date_to="2024-01-01", modality="cr") == (["1.1"], None)
     assert found(description="ee, left & r") == (["1.1"], None)
+    assert found(description="Knee left") == ([], None)
+    assert found(description="Knee*right") == (["1.1"], None)
     assert found(description="nothing like it") == ([], None)
     assert not Source.objects.exists() and not Job.objects.exists()
 
