@@ -58,6 +58,7 @@ def back_up(folder: Path, stage: Stage) -> dict[str, Any]:
         ) as notes,
     ):
         AuditEvent.log(None, "backup")
+        Site.current()  # Made now if need be, since nothing can be written during the moment.
         copier = _Copier(folder, notes)
         copier.name_uploads()
         copier.name_images()

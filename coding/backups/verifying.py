@@ -36,6 +36,8 @@ class Fault:
     what: str
     mended: bool = False
     image_id: int | None = None
+    file: str = ""
+    """Its name in storage, where it can be put back from a backup."""
 
 
 def verify(stage: Stage, *, delete_orphans: bool = False) -> Iterator[Fault]:
@@ -88,18 +90,18 @@ def _tally_faults() -> Iterator[Fault]:
 
 
 def _image_faults(image: Image, descriptor: Descriptor) -> list[Fault]:
-    def fault(kind: str, part: str, mended: bool = False) -> Fault:
-        return Fault(kind, f"the {part} of image {image.pk}", mended, image.pk)
+    def fault(kind: str, part: str, mended: bool = False, file: str = "") -> Fault:
+        return Fault(kind, f"the {part} of image {image.pk}", mended, image.pk, file)
 
-    faults = []
+    faults, scan = [], files.name_of(image.stem, "scan")
     try:
-        with default_storage.open(files.name_of(image.stem, "scan")) as file:
+        with default_storage.open(scan) as file:
             if sha256_of(blocks_of(file)) == image.scan_digest:
                 _, preview, thumbnail = StoredScan(cast(BinaryIO, file)).pictures()
             else:
-                faults.append(fault("altered", "stored copy"))
+                faults.append(fault("altered", "stored copy", file=scan))
     except FileNotFoundError:
-        faults.append(fault("missing", "stored copy"))
+        faults.append(fault("missing", "stored copy", file=scan))
     if not faults:
         if kind := _fault_of_vector(image, descriptor):
             Vector.objects.filter(image=image, descriptor=descriptor.key).delete()
@@ -130,4 +132,4 @@ def _fault_of_vector(image: Image, descriptor: Descriptor) -> str | None:
         return None if any(image.pk in job["images"] for job in coming) or stored.exists() else "missing"
     if len(values) != descriptor.length * np.dtype(descriptor.dtype).itemsize:
         return "altered"
-    return None if np.isfinite(descriptor.from_bytes([values])).all() else "altered"
+    return None if np.isfinite(descriptor.from_bytes([bytes(values)])).all() else "altered"

@@ -90,7 +90,7 @@ class Export:
 
     @property
     def file_name(self) -> str:
-        what = slugify(self.release.name) or "release" if self.release else "codes"
+        what = slugify(self.release.name.replace(".", "-")) or "release" if self.release else "codes"
         kind = f"-{self.order.format}" if self.format.has_pixels else "-identified" if self.order.identified else ""
         return f"irma-{what}{kind}{self.format.extension}"
 

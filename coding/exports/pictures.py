@@ -58,7 +58,7 @@ def _archive(export: Export, extension: str, convert: Convert) -> Iterator[bytes
             note("withheld.csv", csv_lines([(withdrawal.image_id or "", withdrawal.reason)]))
         for row in (row for chunk in export.selection.chunks() for row in chunk):
             folder, name = row.split or NO_SPLIT, f"{row.image_id}.{extension}"
-            with tempfile.SpooledTemporaryFile(32 << 20, dir=scratch_folder()) as file:
+            with tempfile.SpooledTemporaryFile(32 << 20, dir=str(scratch_folder())) as file:
                 if reason := _convert(row, convert, file):
                     export.withhold(row.image_id, reason)
                     note("withheld.csv", csv_lines([(row.image_id, reason)]))

@@ -58,15 +58,15 @@ class Selection:
                 yield list(map(Row._make, chunk))
         else:
             for chunk in in_chunks(self.rows, "pk", "code", "finding", "given_regions", "patient", "side", "modality"):
-                yield [Row(*row[:4], shown(row[4]), *row[5:]) for row in chunk]
+                yield [Row._make((*row[:4], shown(row[4]), *row[5:])) for row in chunk]
 
 
 def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:
     """The filters on labels go by the release's own, the others by the image."""
-    rows: QuerySet[Any] = release.images.standing()  # type: ignore[attr-defined]
+    rows: QuerySet[Any] = release.images.standing()
     prefix, axis = given.pop("code", ""), given.pop("unspecified", "")
     if prefix or axis:
         codes = (code for code in release.card["codes"] if starts_like(code, prefix))
         rows = rows.filter(code__in=[c for c in codes if not axis or c.split("-")[AXES.index(axis)][0] == "0"])
-    rows = filtered(rows, {name: given.pop(name) for name in ("region", "finding") if name in given})
-    return rows.filter(image__in=filtered(Image.objects.all(), given)) if given else rows
+    labels = {name: given.pop(name) for name in ("region", "finding") if name in given}
+    return filtered(rows.filter(image__in=filtered(Image.objects.all(), given)) if given else rows, labels)

@@ -44,7 +44,7 @@ def _index_of(file: BinaryIO) -> dict[str, Any]:
     length, _ = struct.unpack("<II", file.read(8))
     _require(length <= min(end, MOST_INDEX_BYTES))
     file.seek(end - length)
-    return json.loads(bytes(imagecodecs.zstd_decode(file.read(length), out=np.empty(MOST_INDEX_BYTES, np.uint8))))
+    return json.loads(bytes(imagecodecs.zstd_decode(file.read(length), out=np.empty(MOST_INDEX_BYTES, np.uint8).data)))
 
 
 def _check_index(index: dict[str, Any]) -> None:

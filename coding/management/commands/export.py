@@ -49,4 +49,4 @@ class Command(IrmaCommand):
         if options["json"]:
             self.print_json(summary)
         else:
-            self.stdout.write(sentences_about(summary, file))
+            (self.stdout.write if file.is_file() else self.say)(sentences_about(summary, file))  # It may be a pipe.

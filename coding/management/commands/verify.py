@@ -22,7 +22,8 @@ class Command(IrmaCommand):
                 self.print_json(asdict(fault))
             else:
                 remedy = "deleted" if fault.kind in ("stale", "orphaned") else "mended"
-                self.stdout.write(f"{fault.kind}: {fault.what}{f' ({remedy})' if fault.mended else ''}")
+                note = remedy if fault.mended else fault.file
+                self.stdout.write(f"{fault.kind}: {fault.what}{f' ({note})' if note else ''}")
         tell = self.say if options["json"] else self.stdout.write
         if not faults:
             tell("The database and the files agree.")

@@ -223,3 +223,20 @@ def test_a_site_moves_from_sqlite_to_postgresql_and_is_backed_up_there_while_it_
     site.work()
     assert Image.objects.count() == 9 and Image.objects.get(pk=image.pk).code == HAND
     assert irma("verify") == (0, [])
+
+
+@pytest.mark.slow
+def test_a_running_embedded_site_is_restored_into_and_backed_up(site, embedded, tmp_path):
+    image, *_ = site.add()
+    token = accounts.new_token(None, site.user("admin"))
+    irma("backup", tmp_path / "first")
+    api = Api(embedded.serve().url, token)
+    embedded.run("restore", tmp_path / "first")
+    assert len(api.get(f"images/{image.pk}/similar/").json()["neighbours"]) == 2
+    api.post("batches/", files=[("file", (f"{c}.png", drawn(60)[c])) for c in CODES[:6]]).raise_for_status()
+    embedded.run("backup", tmp_path / "second")
+
+    become_an_empty_site()
+    irma("restore", tmp_path / "second")
+    site.work()
+    assert Image.objects.count() == 9 and irma("verify") == (0, [])

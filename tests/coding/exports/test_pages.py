@@ -51,7 +51,7 @@ def test_an_admin_cuts_compares_exports_and_imports_in_the_browser(site, live_se
     page.get_by_label("Code starts with").fill(HAND)
     press("Export")
     assert len(downloaded(page.get_by_role("link", name="irma-codes.csv")).read_text().splitlines()) == 2
-    page.get_by_label("Identified").check()
+    page.get_by_role("checkbox", name="Identified").check()
     assert ".png" in downloaded(page.get_by_role("button", name="Export", exact=True)).read_text()
 
     page.goto("/releases/")
