@@ -128,9 +128,10 @@ def _nearest(vectors: Any, queries: Any, count: int = 600) -> Any:
     """A mask for each query: the nearest references to it and to its mirror. One pass serves all queries."""
     import faiss
 
-    from retrieval.descriptors.default import mirrored
+    from retrieval.descriptors.default import EVEN
 
-    both = np.concatenate([queries, mirrored(queries)]).astype(np.float32)
+    both = np.concatenate([queries, queries]).astype(np.float32)
+    both[len(queries) :, EVEN:] *= -1
     heap = faiss.ResultHeap(len(both), count)
     for start in range(0, len(vectors), 50_000):
         distances, rows = faiss.knn(both, vectors[start : start + 50_000].astype(np.float32), count)

@@ -50,6 +50,5 @@ def _migration_lock() -> Iterator[None]:
         if not connection.in_atomic_block:
             with connection.cursor() as cursor:
                 os.chmod(connection.settings_dict["NAME"], 0o600)  # noqa: PTH101
-                cursor.execute("PRAGMA page_size=16384")  # A 4 KiB page would hold one vector and waste half.
                 cursor.execute("PRAGMA journal_mode=WAL")
         yield

@@ -75,9 +75,10 @@ class LiveIndex:
         self.undescribed.difference_update(ids)
         carriers = carriers_of(self.label, self.demo)
         ids.sort()
-        of_method = FilteredRelation("vectors", condition=Q(vectors__descriptor=self.method.descriptor.key))
         columns = ("pk", "patient", "flag", "own__values", "code", "finding", "given_regions")
         for start in range(0, len(ids), CHUNK):
+            # A new one each time: Django rewrites it on use.
+            of_method = FilteredRelation("vectors", condition=Q(vectors__descriptor=self.method.descriptor.key))
             self._put(
                 list(carriers.filter(pk__in=ids[start : start + CHUNK]).annotate(own=of_method).values_list(*columns))
             )

@@ -108,7 +108,17 @@ def purge(job: Job) -> None:
         for name in files.names_in(folder):
             default_storage.delete(name)
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        with connection.cursor() as cursor:
+        _truncate_the_log()
+
+
+def _truncate_the_log() -> None:
+    """This holds the write lock while it waits for readers, so it must not wait out a backup."""
+    with connection.cursor() as cursor:
+        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout=300")
+        try:
             busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if busy:
-            raise Retry("The database's log is in use, and still holds erased rows.")
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={patience}")
+    if busy:
+        raise Retry("The database's log is in use, and still holds erased rows. A running worker will clear it.")

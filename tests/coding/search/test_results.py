@@ -34,6 +34,12 @@ def test_the_right_code_is_suggested_and_the_image_is_not_its_own_neighbour(site
     assert images[0].pk not in neighbours(images[0])
 
 
+def test_references_are_loaded_in_several_chunks(site, monkeypatch):
+    monkeypatch.setattr(live_index, "CHUNK", 2)
+    query, *others = site.add(each=2)
+    assert sorted(neighbours(query)) == [image.pk for image in others]
+
+
 def test_a_code_counts_at_once_and_so_does_its_undo(site):
     first, second = site.add(CODES[:1], each=2, coded=False)
     assert neighbours(second) == []
