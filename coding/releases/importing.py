@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from coding import files
 from coding.errors import Conflict
+from coding.exports.chunks import in_chunks
 from coding.imaging.stored import StoredScan
 from coding.ingest import batches
 from coding.ingest.applying_codes import Refusal, apply_rows
@@ -19,11 +20,12 @@ from coding.jobs.queue import Progress
 from coding.models import AuditEvent, Batch, Flag, Image, LocalTerm, Release, ReleasedImage, Site, State, Tally, User
 from coding.models.releases import Split
 from coding.pseudonyms import keyed_digest, pseudonym
+from coding.releases.catalogue import releases
 from coding.releases.unpacking import Archive, BadRelease, Packed, open_archive
 from coding.scratch import scratch_file
 from coding.search.methods import default_descriptors, method_at
 from coding.search.vectors import store_vectors
-from coding.workflow.ledger import add_to_tallies, changing_references
+from coding.workflow.ledger import add_to_tallies, announce, changing_references
 from coding.workflow.local_terms import add_term
 from retrieval.confidence import Calibration
 from retrieval.scheme import Entry, InvalidCode, official_scheme
@@ -51,6 +53,8 @@ def import_release(admin: User | None, path: Path, progress: Progress) -> dict[s
             _take_in(archive, release, chunk)
             done += len(chunk)
             progress((total + done) // 2, total)
+        if not was_known:
+            _flag_superseded(release)
         counts = {} if was_known else _finish(admin, archive, release)
     nothing = dict.fromkeys(("imported", "duplicate", "withdrawn", "coded_otherwise"), 0)
     return {"release": release.pk, "name": release.name, "known": was_known, **nothing, **counts}
@@ -162,6 +166,20 @@ def _known_image(release: Release, image: Image) -> Image | None:
     if earlier := Image.objects.filter(file_digest=image.file_digest).first():
         return earlier
     return unclaimed.filter(pixel_digest=image.pixel_digest, scan_digest=image.scan_digest).first()
+
+
+def _flag_superseded(release: Release) -> None:
+    """Where two of a site's releases hold an image differently, it was blacked out or withdrawn there between them."""
+    for other in releases().exclude(batch=None):
+        if other.card["origin"] != release.card["origin"]:
+            continue
+        earlier, later = sorted((other, release), key=lambda of: of.card["created"])
+        differently = later.images.filter(number=OuterRef("number")).exclude(scan_digest=OuterRef("scan_digest"))
+        # What was erased here says nothing about the other site's copy.
+        superseded = earlier.images.standing().filter(Exists(differently.exclude(image__state=State.ERASED)))
+        for chunk in in_chunks(superseded, "image_id", "number"):
+            with changing_references() as site:
+                announce(site, [image_id for image_id, _ in chunk], flag=Flag.READER)
 
 
 def _finish(admin: User | None, archive: Archive, release: Release) -> dict[str, int]:

@@ -21,7 +21,7 @@ from coding.releases.importing import import_release
 from coding.search import predictions
 from coding.search.results import Query, similar_to_file
 from coding.site_scheme import site_scheme
-from coding.workflow import erasing
+from coding.workflow import erasing, screening
 from coding.workflow.local_terms import add_term
 from tests.keeping import (
     HAND,
@@ -123,6 +123,18 @@ def test_importing_again_or_the_next_release_doubles_nothing_and_readers_decisio
     assert take_in(two).items() >= {"imported": 1, "duplicate": 3, "coded_otherwise": 1}.items()
     assert [row["code"] for row in table()] == [HAND, CODES[4], CODES[2], CODES[3]]
     assert [row["change"] for row in irma("release", "compare", "one", "two")[1]] == ["recoded", "recoded", "added"]
+
+
+def test_an_earlier_copy_of_what_the_sender_has_since_blacked_out_or_withdrawn_is_flagged(site, take_in):
+    blacked, flagged, _ = site.add()
+    one = exported("release", release_of())
+    screening.black_out(site.user("reviewer"), blacked, [(0, 0, 0.5, 0.5)])
+    screening.raise_flag(site.user("reader"), flagged)
+    two = exported("release", release_of("two"))
+    become_an_empty_site()
+    take_in(one)
+    take_in(two)
+    assert [bool(image.flag) for image in Image.objects.order_by("pk")] == [True, True, False, False]
 
 
 def test_images_that_the_site_has_are_recognised_and_a_taken_name_is_told_apart(site, take_in):
