@@ -68,5 +68,5 @@ def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:
     if prefix or axis:
         codes = (code for code in release.card["codes"] if starts_like(code, prefix))
         rows = rows.filter(code__in=[c for c in codes if not axis or c.split("-")[AXES.index(axis)][0] == "0"])
-    labels = {name: given.pop(name) for name in ("region", "finding") if name in given}
+    labels: dict[str, str] = {name: given.pop(name) for name in ("region", "finding") if name in given}
     return filtered(rows.filter(image__in=filtered(Image.objects.all(), given)) if given else rows, labels)
