@@ -16,6 +16,7 @@ from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.models import Model
 from platformdirs import user_cache_path
+from threadpoolctl import threadpool_limits
 
 from retrieval.descriptors.base import Features
 from retrieval.methods import DEFAULT, method_named
@@ -46,7 +47,7 @@ def seeds() -> Seeds:
     descriptor = method_named(DEFAULT).descriptor
     cache = user_cache_path("irma-coder", ensure_exists=True) / f"benchmark-seeds-{descriptor.key}.npy"
     if not cache.exists():
-        with ThreadPoolExecutor(2) as pool:
+        with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
             np.save(cache, list(pool.map(_views, range(len(rows)), (path for path, _, _ in rows))))
     return Seeds(np.load(cache), [code for _, code, _ in rows], np.array([p % HELD_OUT == 0 for _, _, p in rows]))
 

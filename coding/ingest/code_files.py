@@ -106,6 +106,9 @@ def _with_header(table: Table, opening: list[Row]) -> _Layout | None:
             headings = list(map(_heading, cells))
             if twice := next((headings[c] for c in columns.values() if headings.count(headings[c]) > 1), None):
                 raise UnreadableCodeFile(f"line {line} has two columns named '{twice}'; remove or rename one")
+            if "patientpseudonym" in headings and headings[columns["name"]] == "imageid":
+                # Taken for names, its numbers would give 812.png the code of image 812.
+                raise UnreadableCodeFile("this is an export, whose ids are no file names; use an identified export")
             return _Layout(table, columns, line + 1, len(cells))
     return None
 

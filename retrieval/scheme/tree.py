@@ -46,9 +46,12 @@ class Scheme:
         return self._children.get((axis, path), [])
 
     def lineage(self, axis: str, part: str) -> list[Entry]:
-        """The entries from the root to the last specified character of one axis."""
+        """The entries from the root to the last specified character of one axis.
+
+        An old decision may hold a local entry that has been removed since; its lineage ends above that.
+        """
         path = re.split("[0*]", part)[0]
-        return [self.entries[axis, path[:depth]] for depth in range(1, len(path) + 1)]
+        return [entry for depth in range(len(path)) if (entry := self.entries.get((axis, path[: depth + 1])))]
 
     def parse(self, text: str, *, pattern: bool = False) -> str:
         """The canonical form of a code, whatever its letter case and separators. With `pattern`, `*` is allowed."""

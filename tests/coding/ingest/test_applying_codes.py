@@ -1,4 +1,5 @@
 from coding import files
+from coding.exports.export import Export, Order
 from coding.models import Image
 from coding.workflow.decisions import Choice, decide
 from tests.sites import drawn
@@ -76,6 +77,13 @@ def test_findings_regions_and_patients_come_with_or_without_a_code(site):
     assert (one.state, one.finding, one.given_regions, one.region_bits) == ("uncoded", "benign", "head-neck|body", 5)
     assert (two.region_bits, two.patient) == (8, one.patient)
     assert one.patient is not None
+
+
+def test_an_export_fed_back_does_not_code_the_files_that_its_ids_look_like(site):
+    batch = site.upload(pictures("2.png", "1.png"), f"2.png,{KNEE}")
+    export = b"".join(Export(Order(), None).chunks()).decode()
+    assert "this is an export" in site.upload({}, export).sources.get().reason
+    assert code_of(batch, "1.png") == ""
 
 
 def test_a_code_file_that_cannot_be_read_fails_and_the_images_stay(site):
