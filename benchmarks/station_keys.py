@@ -2,15 +2,12 @@
 
 import argparse
 import json
-import tempfile
 from collections import Counter
-from pathlib import Path
 from statistics import mean
 
 from rich.progress import track
 
-from benchmarks.station_reader import ScriptedReader, uncoded_irma
-from tests.deployments import chromium, signed_in_page
+from benchmarks.station_reader import reading_irma
 
 LAST = 200
 
@@ -20,16 +17,11 @@ def main() -> None:
     parser.add_argument("--order", default="arrival")
     parser.add_argument("--limit", type=int, help="only the first so many files")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, uncoded_irma(Path(folder), options.limit) as (site, truth):
-        api = site.add_users(reader="reader")["reader"]
-        with chromium() as browser:
-            page = signed_in_page(browser, site.url, "reader")
-            page.goto(f"/code/?order={options.order}")
-            reader = ScriptedReader(page, truth)
-            routes = [reader.code_next()[1] for _ in track(truth, "Coding")]
-            page.wait_for_selector("#finished")
-        assert {image["id"]: image["code"] for image in api.every("images/")} == truth, "a route saved a wrong code"
-        assert not page.problems, page.problems
+    with reading_irma(options.order, options.limit) as (reader, api):
+        routes = [reader.code_next()[1] for _ in track(reader.truth, "Coding")]
+        reader.page.wait_for_selector("#finished")
+        saved = {image["id"]: image["code"] for image in api.every("images/")}
+        assert saved == reader.truth, "a route saved a wrong code"
     used = Counter(route.name for route in routes)
     figures = {
         "images": len(routes),

@@ -8,12 +8,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from retrieval.scheme import AXES, official_scheme
 from retrieval.scheme.vocabulary import SIDES, words_of
 from retrieval.scheme.word_search import search_words
-from tests.deployments import Deployment
+from tests.deployments import Api, Deployment, chromium, signed_in_page
 from tests.shared_data import DATA
 
 SCHEME = official_scheme()
@@ -131,14 +132,18 @@ def _starts(words: list[str], longest: int) -> set[str]:
 
 
 @contextmanager
-def uncoded_irma(folder: Path, limit: int | None = None) -> Iterator[tuple[Deployment, dict[int, str]]]:
-    """A served site that holds irma in file order without its codes, and each image's true code."""
+def reading_irma(order: str, limit: int | None = None) -> Iterator[tuple[ScriptedReader, Api]]:
+    """A reader at the screen of a new site that holds irma, in file order and without its codes."""
     codes = {row["file"]: row["code"] for row in csv.DictReader((DATA / "irma/codes.csv").read_text().splitlines())}
     # One worker, so that the order of arrival is the order of the files.
-    with closing(Deployment(folder, IRMA_WORKERS="1")) as site:
+    with TemporaryDirectory() as folder, closing(Deployment(folder, IRMA_WORKERS="1")) as site, chromium() as browser:
         site.run("import", *[DATA / "irma/images" / name for name in sorted(codes)[:limit]])
         names = site.python(
             "import json; Image.objects.update(screened=True)\n"  # Looking for names would only slow the run.
             "print(json.dumps(list(Source.objects.values_list('image_id', 'name'))))"
         )
-        yield site.serve(), {image: codes[Path(name).name] for image, name in json.loads(names)}
+        api = site.add_users(reader="reader")["reader"]
+        page = signed_in_page(browser, site.serve().url, "reader")
+        page.goto(f"/code/?order={order}")
+        yield ScriptedReader(page, {image: codes[Path(name).name] for image, name in json.loads(names)}), api
+        assert not page.problems, page.problems

@@ -2,13 +2,11 @@
 
 import argparse
 import json
-import tempfile
-from pathlib import Path
 
 from rich.progress import track
 
-from benchmarks.station_reader import ScriptedReader, uncoded_irma
-from tests.deployments import chromium, signed_in_page, wait_until
+from benchmarks.station_reader import reading_irma
+from tests.deployments import wait_until
 
 
 def main() -> None:
@@ -17,15 +15,10 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=100)
     parser.add_argument("--limit", type=int, help="only the first so many files")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, uncoded_irma(Path(folder), options.limit) as (site, truth):
-        api = site.add_users(reader="reader")["reader"]
-        with chromium() as browser:
-            page = signed_in_page(browser, site.url, "reader")
-            page.goto(f"/code/?order={options.order}")
-            reader = ScriptedReader(page, truth)
-            coded = dict(reader.code_next() for _ in track(range(options.first), "Coding"))
-            wait_until(lambda: api.get(f"images/{reader.left}/").json()["code"])
-            order = page.inner_text("#order")
+    with reading_irma(options.order, options.limit) as (reader, api):
+        coded = dict(reader.code_next() for _ in track(range(options.first), "Coding"))
+        wait_until(lambda: api.get(f"images/{reader.left}/").json()["code"])
+        order, truth = reader.page.inner_text("#order"), reader.truth
         references = {image["id"]: image["code"] for image in api.every("images/?state=coded")}
         assert references == {image: truth[image] for image in coded}, "a route saved a wrong code"
         right = [

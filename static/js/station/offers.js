@@ -9,17 +9,18 @@ export const REACTION_MS = 400;
 
 export class Offers {
   result = null;
-  #since = 0;
+  #since = Infinity;
   #replaced = [];
 
   clear() {
     this.result = null;
+    this.#since = Infinity;
     this.#replaced = [];
   }
 
   /** True if keys are now held back for a moment. */
   show(result, now = performance.now()) {
-    const wasRead = this.result !== null && now - this.#since >= READABLE_MS;
+    const wasRead = now - this.#since >= READABLE_MS;
     if (wasRead) this.#replaced.push({ result: this.result, at: now });
     this.result = result;
     this.#since = now;
@@ -42,6 +43,6 @@ export class Offers {
   /** `list` is "suggestions" or "neighbours". */
   justChanged(list, place, now = performance.now()) {
     const code = this.result?.[list][place]?.code;
-    return this.#replaced.some(({ result, at }) => now - at < REACTION_MS && result[list][place]?.code !== code);
+    return this.#replaced.some(({ result, at }) => now - at < REACTION_MS && result?.[list][place]?.code !== code);
   }
 }

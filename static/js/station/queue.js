@@ -6,12 +6,13 @@ import { clearTrouble, showOutage } from "./troubles.js";
 
 const AHEAD = 3;
 const MOST_HELD = 50;
+const RESULT_AWAITED_MS = 1500;
 
 /** One image to code: what the server said of it, and what has been fetched for it so far. */
 export class Case {
   result = null;
   #loading = null;
-  #asked = 0;
+  #asking = null;
 
   constructor(image) {
     Object.assign(this, image);
@@ -24,11 +25,16 @@ export class Case {
     this.preview = await this.#loading;
   }
 
+  /** Settles once there is any result to show, or none has come in time. */
+  firstResult() {
+    return Promise.race([this.#asking?.catch(() => {}), new Promise((resolve) => setTimeout(resolve, RESULT_AWAITED_MS))]);
+  }
+
   /** False if a later request has overtaken this one. */
   async loadResult() {
-    const asked = ++this.#asked;
-    const result = await ask("GET", `images/${this.id}/similar/`);
-    if (asked !== this.#asked) {
+    const asking = (this.#asking = ask("GET", `images/${this.id}/similar/`));
+    const result = await asking;
+    if (asking !== this.#asking) {
       this.result ??= result;
       return false;
     }

@@ -24,7 +24,8 @@ export class Screen {
   /** The image that the reader can see, and since when. Between two images there is none. */
   image = null;
   paintedAt = 0;
-  #showing = null;
+  /** The image that has been drawn, which is a frame ahead of `image`. */
+  showing = null;
   #settling;
 
   get finished() {
@@ -33,7 +34,7 @@ export class Screen {
 
   /** The image on the screen has been dealt with, and the next is on its way. */
   leave() {
-    this.image = this.#showing = null;
+    this.image = this.showing = null;
     this.unsettle();
     stopAwaiting();
     $("#stage").setAttribute("aria-busy", true);
@@ -41,10 +42,9 @@ export class Screen {
 
   /** Null for the end of the queue. `offer` goes into the editor in place of the best suggestion. */
   async show(image, offer) {
-    this.#showing = image;
+    this.showing = image;
     $("#stage").setAttribute("aria-busy", false);
     $("#finished").hidden = image !== null;
-    $("#editor").inert = image === null;
     this.viewer.show(image, image?.preview);
     captionImage(image);
     this.search.clear();
@@ -55,7 +55,7 @@ export class Screen {
     if (!$("dialog[open]") && !document.activeElement.closest(".bar")) focusStage();
     const drawnAt = performance.now();
     await afterPaint();
-    if (this.#showing !== image) return;
+    if (this.showing !== image) return;
     Object.assign(this, { image, paintedAt: drawnAt });
     $("main").dataset.currentImage = image?.preview ? image.id : "";
   }
@@ -70,12 +70,12 @@ export class Screen {
       if (!this.draft.touched) this.dropChanges();
     }
     this.unsettle();
-    if (fresh) this.#settling = setTimeout(() => ($("main").dataset.settled = this.#showing.id), heldBack ? REACTION_MS : 0);
+    if (fresh) this.#settling = setTimeout(() => ($("main").dataset.settled = this.showing.id), heldBack ? REACTION_MS : 0);
   }
 
   /** Back to the image's own code, or else the best suggestion. */
   dropChanges() {
-    const { code, title } = this.#showing ?? {};
+    const { code, title } = this.showing ?? {};
     this.draft.reset(code ? { code, title } : (this.offers.suggestion(0) ?? null));
   }
 

@@ -140,6 +140,8 @@ export class Sitting {
         setTimeout(() => this.current === image && this.#show(image), LOOK_AGAIN_MS);
       }
     }
+    // The image and its suggestions come up together, so that Enter works from the first moment.
+    if (!image.result) await image.firstResult();
     if (this.current !== image) return;
     const painted = this.screen.show(image, offer);
     if (this.outbox.empty) this.#refreshResult();
@@ -148,18 +150,18 @@ export class Sitting {
 
   /** All is saved: ask again for the result on the screen, which was fetched before the last code counted. */
   async #catchUp() {
-    if (this.current?.preview) await this.#refreshResult();
+    if (this.screen.showing) await this.#refreshResult();
     this.#topUp();
   }
 
   async #refreshResult() {
     const image = this.current;
     try {
-      if ((await image.loadResult()) && this.current === image && image.preview) {
+      if ((await image.loadResult()) && this.screen.showing === image) {
         this.screen.showResult(image.result, { fresh: this.outbox.empty });
       }
     } catch (error) {
-      if (this.current !== image) return;
+      if (this.screen.showing !== image) return;
       if (!image.result) this.screen.showResult(null, { absence: `No suggestions for now. ${error.message}` });
       if (isPassing(error)) setTimeout(() => this.current === image && this.#refreshResult(), LOOK_AGAIN_MS);
     }

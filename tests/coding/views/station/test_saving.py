@@ -61,6 +61,21 @@ def test_a_new_result_leaves_the_readers_own_changes_alone(site, sit_down):
     assert station.decide("Enter").code == "1113-210-500-000"
 
 
+def test_an_image_whose_picture_fails_cannot_be_coded_until_it_shows(site, sit_down):
+    site.add([KNEE])
+    [image] = site.add([KNEE], coded=False)
+    station = sit_down(prepare=lambda page: page.route("**/preview/", lambda route: route.fulfill(status=500)))
+    station.shows("#troubles", f"Image {image.pk} cannot be shown")
+    expect(station.page.locator("main")).to_have_attribute("data-current-image", "")
+    station.press("1")
+    station.shows("#status", "cannot be seen")
+    station.page.unroute("**/preview/")
+    painted(station, image)
+    assert not Decision.objects.filter(image=image).exists()
+    assert station.decide("Enter").code == KNEE
+    station.forgive_failed_requests()
+
+
 def test_failed_saves_show_at_once_and_survive_a_reload(site, sit_down):
     site.add([KNEE])
     first, second, third = site.add([KNEE], each=3, coded=False)
