@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter, ImageOps
 
 from coding.imaging.usual_labels import unexplained
+from retrieval.onnx_sessions import open_session
 
 LONG_SIDE = 2048
 """The size to ask for: lines are sought in a smaller copy, but read from the picture as given."""
@@ -159,14 +160,8 @@ def _alphabet() -> list[str]:
 
 @cache
 def _network(task: str) -> Any:
-    import onnxruntime
-
     package = find_spec("rapidocr")
     models = sorted(Path(package.origin).parent.glob(f"models/*_{task}_*.onnx")) if package and package.origin else []
     if not models:
         raise RuntimeError("Images cannot be screened for text: rapidocr's models are missing. Reinstall rapidocr.")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # An idle worker should not keep the largest picture's buffers.
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(models[0], options, providers=["CPUExecutionProvider"])
+    return open_session(models[0], keep_buffers=False)  # An idle worker should not keep the largest picture's.

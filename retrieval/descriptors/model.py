@@ -1,6 +1,5 @@
 """Run the model on one picture."""
 
-import os
 from functools import cache
 from typing import Any
 
@@ -8,19 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retrieval.descriptors.model_store import GRID, PATCH, ModelUnavailable, ensure_model
+from retrieval.onnx_sessions import open_session
 
 
 @cache
 def _session() -> Any:
     graph = ensure_model()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
     try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return open_session(graph)
     except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
         raise ModelUnavailable(f"{graph} could not be loaded. Delete it, and it is built again. {error}") from error
 

@@ -14,6 +14,7 @@ AXES = tuple(WIDTHS)
 UNKNOWN = "****-***-***-***"
 
 _SEPARATORS = re.compile(r"[\s\-_./\u2010-\u2015\u2212]+")
+_ABBREVIATED = re.compile(r".*\((AP|PA|LAO|RAO)\b.*")
 _OTHER_SIDE = {"left": "right", "right": "left", "LAO": "RAO", "RAO": "LAO"}
 _SIDE_WORDS = re.compile(rf"\b({'|'.join(_OTHER_SIDE)})\b")
 
@@ -69,13 +70,11 @@ class Scheme:
         }
 
     def title(self, code: str) -> str:
-        """What a radiologist would call the image: `left knee, anteroposterior (AP, coronal)`."""
+        """What a radiologist would call the image: `left knee, AP`."""
         _, direction, anatomy, _ = (self.lineage(*pair) for pair in zip(AXES, code.split("-"), strict=True))
-        if anatomy and anatomy[-1].name in ("zoom", "bones"):  # These say nothing without their parent.
-            place = anatomy[-2:]
-        else:
-            place = anatomy[-1:]
-        return ", ".join(entry.name for entry in place + (direction[1:] or direction)) or "unspecified"
+        needs_parent = bool(anatomy) and anatomy[-1].name in ("zoom", "bones")
+        names = (entry.name for entry in anatomy[-1 - needs_parent :] + (direction[1:] or direction))
+        return ", ".join(_ABBREVIATED.sub(r"\1", name) for name in names) or "unspecified"
 
     def mirror(self, code: str) -> str:
         """The code of the same image flipped left to right."""

@@ -1,0 +1,17 @@
+"""The one way in which a network is loaded: on one thread of the CPU, and telling no one."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+
+def open_session(graph: Path, *, keep_buffers: bool = True) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = keep_buffers
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
