@@ -78,8 +78,11 @@ def _candidates(
             free = free.exclude(decision__reader=reader)
         elif order in (TEACH, SIMILAR):
             yield planned(order, scope, free, count)
-        by = "confidence" if order == UNSURE and state == State.UNCODED else "id"
-        yield list(free.order_by(by).values_list("pk", flat=True)[:count])
+        if order == UNSURE and state == State.UNCODED:
+            free = free.order_by("confidence")
+        else:
+            free = free.filter(scope.from_first_open(state)).order_by("id")
+        yield list(free.values_list("pk", flat=True)[:count])
 
 
 def _free_for(reader: User) -> Q:

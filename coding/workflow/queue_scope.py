@@ -24,12 +24,12 @@ class Scope:
         images = filtered(Image.objects.filter(state=state, demo=self.demo), self.filters)
         if self.demo:  # They are few. Naming them keeps the database from looking for them among the real ones.
             images = images.filter(pk__in=list(Image.objects.filter(demo=True).values_list("pk", flat=True)))
-        if self.closed_batches:
-            return images.exclude(batch__in=self.closed_batches).filter(self._from_first_open(state))
-        return images
+        return images.exclude(batch__in=self.closed_batches)
 
-    def _from_first_open(self, state: str) -> Q:
-        """Spares the walk through a large batch of someone else's that arrived earlier."""
+    def from_first_open(self, state: str) -> Q:
+        """In the order of arrival, this spares the walk through a large earlier batch of someone else's."""
+        if not self.closed_batches:
+            return Q()
         first = Image.objects.filter(batch=OuterRef("pk"), state=state).order_by("id").values("id")[:1]
         start = Batch.objects.exclude(pk__in=self.closed_batches).aggregate(start=Min(Subquery(first)))["start"]
         return Q(pk__gte=start) if start else Q(pk__in=[])
