@@ -105,26 +105,23 @@ def brute_force_ms(vectors: Any, queries: Any) -> float:
     return min(times)
 
 
-def accuracies(vectors: Any, labels: list[str], queries: Any, truths: list[str]) -> tuple[float, float]:
+def accuracy(vectors: Any, labels: list[str], source: made_collection.Seeds) -> str:
     """With the index, and when the candidates are the truly nearest, found by comparing with every vector."""
     from retrieval.methods.default import Default
     from retrieval.references import References
     from retrieval.scheme import official_scheme
 
+    queries = np.concatenate(source.vectors[source.held_out])
+    truths = np.repeat(np.array(source.codes)[source.held_out], made_collection.VIEWS)
     references = References.in_memory(Default(), vectors, labels, mirror=official_scheme().mirror)
-    shares = []
-    for ranked in (
-        (references.rank(query) for query in queries),
-        (
-            references.rank(query, among, method=Default(exact=True))
-            for query, among in zip(queries, _nearest(vectors, queries), strict=True)
-        ),
-    ):
-        shares.append(float(np.mean([next(iter(r.scores)) == truth for r, truth in zip(ranked, truths, strict=True)])))
-    return shares[0], shares[1]
+    pairs = zip(queries, _nearest(vectors, queries), strict=True)
+    indexed = np.array([next(iter(references.rank(query).scores)) for query in queries])
+    exact = np.array([next(iter(references.rank(q, among, method=Default(exact=True)).scores)) for q, among in pairs])
+    right = f"{np.mean(indexed == truths):.1%} right with the index, {np.mean(exact == truths):.1%} with exact search"
+    return f"{len(queries):,} held-out queries: {right}; the same answer for {np.mean(indexed == exact):.1%}"
 
 
-def _nearest(vectors: Any, queries: Any, count: int = 600) -> Any:
+def _nearest(vectors: Any, queries: Any, count: int = 300) -> Any:
     """A mask for each query: the nearest references to it and to its mirror. One pass serves all queries."""
     import faiss
 
@@ -132,6 +129,7 @@ def _nearest(vectors: Any, queries: Any, count: int = 600) -> Any:
 
     both = np.concatenate([queries, queries]).astype(np.float32)
     both[len(queries) :, EVEN:] *= -1
+    faiss.omp_set_num_threads(2)
     heap = faiss.ResultHeap(len(both), count)
     for start in range(0, len(vectors), 50_000):
         distances, rows = faiss.knn(both, vectors[start : start + 50_000].astype(np.float32), count)
@@ -189,12 +187,9 @@ def main(sizes: list[int], scaled: bool) -> None:
                 memory_mib(site.server.pid, *(w.pid for w in workers)) for _ in range(20) if not time.sleep(0.25)
             )
             site.close()
-            indexed, exact = accuracies(vectors, labels, queries, truths)
-            print(f"{size:,} references: similar {ours:.1f} ms (scikit-learn {peer}); restart {restart:.1f} s;")
-            print(
-                f"  {memory:.0f} MiB; right on {len(truths)} real queries: {indexed:.1%} indexed, {exact:.1%} exact",
-                flush=True,
-            )
+            print(f"{size:,} references: similar {ours:.1f} ms (scikit-learn {peer})")
+            print(f"  restart to first answer {restart:.1f} s; {memory:.0f} MiB in all")
+            print(f"  {accuracy(vectors, labels, source)}", flush=True)
     print(f"{'ms':44}" + "".join(f"{size:>11,}" for size in sizes) + "      ratio")
     for page in pages[sizes[0]]:
         times = [pages[size][page] for size in sizes]

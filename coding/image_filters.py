@@ -37,13 +37,16 @@ class ImageFilter(filters.FilterSet):
     unspecified = filters.ChoiceFilter(
         method="by_unspecified", choices=[(a, a) for a in AXES], help_text="Codes that leave this axis unspecified."
     )
-    finding = filters.CharFilter(lookup_expr="iexact", max_length=64)
+    finding = filters.CharFilter(method="by_finding", max_length=64)
 
     def by_code(self, images: ImageQuerySet, name: str, prefix: str) -> QuerySet[Image]:
         return images.with_code_prefix(prefix)
 
     def by_modality(self, images: ImageQuerySet, name: str, modality: str) -> QuerySet[Image]:
         return images.filter(modality=modality.upper())
+
+    def by_finding(self, images: ImageQuerySet, name: str, finding: str) -> QuerySet[Image]:
+        return images.filter(finding=finding.lower())
 
     def by_region(self, images: ImageQuerySet, name: str, region: str) -> QuerySet[Image]:
         return images.filter(region_bits__in=[bits for bits in range(2 ** len(REGIONS)) if bits & region_bits(region)])

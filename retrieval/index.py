@@ -8,7 +8,7 @@ from retrieval.references import Mask
 
 BITS = 1024
 """Taken from the vector's even part, so one scan finds an image and its mirror alike."""
-RESCORED_PER_ROW = 4
+RESCORED_PER_ROW = 5
 _SAMPLE = 20_000
 
 Sketches = NDArray[np.uint8]

@@ -1,9 +1,11 @@
 """Give images the codes, findings, regions and patients that a code file lists for them."""
 
 import itertools
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from urllib.parse import unquote
 from uuid import uuid4
 
 from django.core.files.storage import default_storage
@@ -12,7 +14,7 @@ from django.db import transaction
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.ingest.batches import new_source
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
-from coding.ingest.name_matching import best_matches, name_key
+from coding.ingest.name_matching import Namesakes, name_key
 from coding.ingest.source_bytes import SourceFiles
 from coding.jobs.queue import progress_of
 from coding.models import Batch, Decision, How, Image, Job, Kind, Site, Source, State, Status
@@ -74,28 +76,47 @@ def _match(batch: Batch, rows: Sequence[CodeRow], refusals: list[Refusal]) -> It
     """Rows mean the batch's own files; in a batch without files, any stored image."""
     sources = Source.objects.filter(kind=Source.Kind.FILE)
     own_files = sources.filter(batch=batch).exists()
-    sources = sources.filter(batch=batch) if own_files else sources.exclude(image=None)
-    for start in range(0, len(rows), CHUNK):
-        chunk = [(row, name_key(row.name)) for row in rows[start : start + CHUNK]]
-        found: dict[str, list[tuple[str, int | None]]] = defaultdict(list)
-        for key, name, image_id in sources.filter(name_key__in={key for _, key in chunk}).values_list(
-            "name_key", "name", "image"
-        ):
-            found[key].append((name, image_id))
-        for row, key in chunk:
-            best = [found[key][place] for place in best_matches(row.name, [name for name, _ in found[key]])]
-            images = {image_id: name for name, image_id in best if image_id}
-            if len(images) == 1:
-                yield next(iter(images)), row
-            elif images:
-                # Other files' names stay out: this row would outlive their erasure.
-                ids = ", ".join(map(str, sorted(images)[:5]))
-                reason = f"matches {len(images)} files (images {ids}); give the folder or extension too"
-                refusals.append(Refusal(row.line, Status.FAILED, reason))
-            else:
-                near_miss = "a file has this name, but in another folder or with another extension"
-                reason = "its file was not imported" if best else near_miss if found[key] else "no file has this name"
-                refusals.append(Refusal(row.line, Status.SKIPPED, reason))
+    sources = sources.filter(batch=batch) if own_files else sources.exclude(status__in=[Status.FAILED, Status.SKIPPED])
+    rows_of: dict[str, list[CodeRow]] = defaultdict(list)
+    for row in rows:
+        rows_of[name_key(row.name)].append(row)
+    remaining = iter(rows_of)
+    while keys := list(itertools.islice(remaining, CHUNK)):
+        found: dict[str, list[Source]] = defaultdict(list)
+        for source in sources.filter(name_key__in=keys):
+            found[source.name_key].append(source)
+        for key in keys:
+            namesakes = Namesakes([_whole_name(source) for source in found[key]])
+            for row in rows_of[key]:
+                best = [found[key][place] for place in namesakes.best_matches(row.name)]
+                outcome = _image_meant(row, best, has_namesakes=bool(found[key]))
+                if isinstance(outcome, Refusal):
+                    refusals.append(outcome)
+                else:
+                    yield outcome, row
+
+
+def _whole_name(source: Source) -> str:
+    """After `irma import .` a name has no folder, and a row for another folder's 1.png would fit it."""
+    return posixpath.normpath(unquote(source.path)) if source.path and not source.locator else source.name
+
+
+def _image_meant(row: CodeRow, best: list[Source], has_namesakes: bool) -> int | Refusal:
+    images = sorted({source.image_id for source in best if source.image_id})
+    failed = sum(source.status == Status.FAILED for source in best)
+    if any(source.status == Status.WAITING for source in best):
+        return Refusal(row.line, Status.FAILED, "its file is still being imported; send the code file again afterwards")
+    if not images:
+        near_miss = "a file has this name, but in another folder or with another extension"
+        reason = "its file was not imported" if best else near_miss if has_namesakes else "no file has this name"
+        return Refusal(row.line, Status.SKIPPED, reason)
+    if len(images) + failed == 1:
+        return images[0]
+    # Other files' names stay out: this row would outlive their erasure.
+    which = ", ".join([f"image {image_id}" for image_id in images[:5]] + [f"{failed} that failed"] * bool(failed))
+    return Refusal(
+        row.line, Status.FAILED, f"matches {len(images) + failed} files ({which}); give its folder or extension"
+    )
 
 
 def _without_contradictions(pairs: Iterator[tuple[int, CodeRow]], refusals: list[Refusal]) -> dict[int, CodeRow]:
@@ -125,8 +146,8 @@ def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) 
             row = rows[image.pk]
             _set_labels(site, image, row, change)
             if row.code and row.code != image.code:
-                if image.state != State.UNCODED and image.decision and image.decision.how != How.IMPORT:
-                    standing = image.code or image.get_state_display().lower()
+                if image.decision and image.decision.how != How.IMPORT:
+                    standing = image.code or image.decision.get_kind_display().lower()
                     reason = f"a reader has decided on image {image.pk} ({standing}), and that stands"
                     refusals.append(Refusal(row.line, Status.SKIPPED, reason))
                     continue

@@ -1,5 +1,6 @@
 """Open a batch, list what belongs to it, and say how far it has come."""
 
+import errno
 import hashlib
 import itertools
 import os
@@ -19,6 +20,7 @@ from coding.errors import Conflict
 from coding.ingest import archives
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.name_matching import name_key
+from coding.ingest.source_bytes import unreadable_because
 from coding.jobs.queue import enqueue
 from coding.models import AuditEvent, Batch, Image, Site, Source, Status, User
 from coding.pseudonyms import keyed_digest
@@ -55,8 +57,11 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
     with transaction.atomic():
         unfinished = Batch.objects.select_for_update().filter(fingerprint=fingerprint, finished=None).last()
         if unfinished:
-            unfinished.closed = False
-            unfinished.save(update_fields=["closed"])
+            unfinished.closed, unfinished.label = False, label[:100] or unfinished.label
+            unfinished.save(update_fields=["closed", "label"])
+            if fixed:
+                fix_characters(unfinished, fixed)
+            unfinished.sources.filter(status=Status.FAILED).delete()  # They may have been mended meanwhile.
             return unfinished
     return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
 
@@ -68,15 +73,16 @@ def fix_characters(batch: Batch, pattern: str) -> None:
         Image.objects.filter(batch=batch).update(prediction_round=0)
 
 
+def sources_under(paths: Sequence[Path], besides: Path | None = None) -> Iterator[Source]:
+    """Unsaved sources for files, folders and archives. A DICOMDIR stands for its folder."""
+    for root in paths:
+        for path in archives.walk(root.parent if root.name.upper() == "DICOMDIR" and root.is_file() else root):
+            if not (besides and path.name == besides.name and path.resolve() == besides.resolve()):
+                yield from _sources_in(path, str(path), path=_quoted(path))
+
+
 def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) -> None:
-    code_file = codes.resolve() if codes else None
-    found = (
-        path
-        for root in paths
-        for path in archives.walk(root)
-        if not (codes and path.name == codes.name and path.resolve() == code_file)
-    )
-    add_sources(batch, (s for path in found for s in _sources_in(path, str(path), path=_quoted(path))))
+    add_sources(batch, sources_under(paths, besides=codes))
     if codes:
         add_sources(batch, [new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))])
 
@@ -158,5 +164,7 @@ def _sources_in(file: Path, name: str, **where: str) -> Iterator[Source]:
             yield new_source(name, status=Status.SKIPPED, reason="empty archive")
     except archives.BadArchive as error:
         yield new_source(name, status=Status.FAILED, reason=str(error))
-    except PermissionError:
-        yield new_source(name, status=Status.FAILED, reason="no permission to read it")
+    except OSError as error:
+        if "upload" in where or error.errno == errno.ENOSPC:
+            raise
+        yield new_source(name, status=Status.FAILED, reason=unreadable_because(error))

@@ -21,13 +21,24 @@ def schedule() -> None:
     if not swept.filter(ended__gt=timezone.now() - timedelta(hours=1)).exists():
         swept.delete()
         schedule_chore("sweep_uploads")
-    for job in Job.objects.filter(kind="ingest", state=JobState.FAILED):
-        with transaction.atomic():
-            sources = Source.objects.filter(pk__in=job.arguments["sources"], status=Status.WAITING)
-            sources.update(status=Status.FAILED, reason=job.error)
-            job.delete()
+    for job in Job.objects.filter(kind__in=["ingest", "finish_batch"], state=JobState.FAILED):
+        _give_up(job)
     for batch_id in Batch.objects.filter(closed=True, finished=None).values_list("pk", flat=True):
         finish_if_done(batch_id)
+
+
+def _give_up(job: Job) -> None:
+    """A fault of ours must fail only the file that brought it out, and let the batch finish."""
+    waiting = Source.objects.filter(batch=job.batch_id, status=Status.WAITING)
+    with transaction.atomic():
+        if job.kind == "finish_batch":
+            waiting.filter(kind=Source.Kind.CODE_FILE).update(status=Status.FAILED, reason=job.error)
+        elif len(ids := job.arguments["sources"]) == 1:
+            waiting.filter(pk__in=ids).update(status=Status.FAILED, reason=job.error)
+        else:
+            for source_id in ids:
+                enqueue("ingest", {"sources": [source_id]}, batch=job.batch, host=job.host)
+        job.delete()
 
 
 def finish_if_done(batch_id: int) -> None:

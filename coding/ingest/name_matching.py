@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 
 KEY_LENGTH = 255
@@ -26,11 +27,35 @@ def best_matches(name: str, candidates: Sequence[str]) -> list[int]:
     return [place for place, fit in fits.items() if fit == best]
 
 
+class Namesakes:
+    """Paths with one `name_key`. A PACS export has thousands of IM0001, so they are looked up by their folders."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = paths
+        self._below: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._directly_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for place, path in enumerate(paths):
+            folders = _folders(_parts(path))
+            self._directly_in[folders].append(place)
+            for depth in range(len(folders) + 1):
+                self._below[folders[:depth]].append(place)
+
+    def best_matches(self, name: str) -> list[int]:
+        folders = _folders(_parts(name))
+        shallower = (place for depth in range(len(folders)) for place in self._directly_in.get(folders[:depth], []))
+        places = [*self._below.get(folders, []), *shallower]
+        return [places[found] for found in best_matches(name, [self._paths[place] for place in places])]
+
+
+def _folders(parts: list[str]) -> tuple[str, ...]:
+    """From the file outwards. Unpacking `a.zip` makes the folder `a`, and lists are written against either."""
+    return tuple(_folded(part).removesuffix(".zip") for part in reversed(parts[:-1]))
+
+
 def _fit(wanted: list[str], found: list[str]) -> tuple[int, ...] | None:
     """Larger is more exact. Folders are compared from the file outwards, as far as both paths go."""
     folders = list(zip(reversed(wanted[:-1]), reversed(found[:-1]), strict=False))
-    # Unpacking `a.zip` makes the folder `a`, and lists are written against either.
-    if any(_folded(a).removesuffix(".zip") != _folded(b).removesuffix(".zip") for a, b in folders):
+    if any(a != b for a, b in zip(_folders(wanted), _folders(found), strict=False)):
         return None
     name_fit = _name_fit(_folded(wanted[-1]), _folded(found[-1]))
     if not name_fit:

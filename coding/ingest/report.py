@@ -9,6 +9,8 @@ from django.db.models import QuerySet
 from coding.models import Batch, Source
 from coding.spreadsheets import as_text
 
+HEADER = ("source", "status", "reason", "image_id")
+
 
 def report_rows(batch: Batch, status: str = "", text: str = "") -> QuerySet[Source]:
     rows = batch.sources.order_by("id")
@@ -17,7 +19,7 @@ def report_rows(batch: Batch, status: str = "", text: str = "") -> QuerySet[Sour
 
 
 def report_csv(sources: QuerySet[Source]) -> Iterator[str]:
-    yield _line(["source", "status", "reason", "image_id"])
+    yield _line(HEADER)
     for name, status, reason, image_id in sources.values_list("name", "status", "reason", "image").iterator():
         yield _line([as_text(name), status, as_text(reason), image_id])
 

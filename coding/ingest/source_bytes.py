@@ -38,7 +38,7 @@ class SourceFiles(ExitStack):
             yield member
 
     def _container(self, source: Source) -> Path:
-        try:
+        with faults_of_the_file(source):
             if source.upload:
                 if source.upload not in self._fetched:
                     self._fetched[source.upload] = self.enter_context(files.stored_as_path(source.upload))
@@ -47,12 +47,27 @@ class SourceFiles(ExitStack):
                 path = Path(os.fsdecode(unquote_to_bytes(source.path)))
             if path.exists() and not path.is_file() and not path.is_dir():
                 raise NotAnImage("not a regular file")
+            if path.is_dir():  # A walk hands on a folder only if it could not be listed.
+                raise Unreadable("a folder that cannot be read")
             path.open("rb").close()
-        except FileNotFoundError:
-            raise Unreadable("the file is gone") from None
-        except (PermissionError, IsADirectoryError):
-            raise Unreadable("no permission to read it") from None
         return path
+
+
+@contextmanager
+def faults_of_the_file(source: Source) -> Iterator[None]:
+    """A scratched disc or a looping link fails its file alone. A fault of our own storage is waited out instead."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise Unreadable("there is no such file") from None
+    except OSError as error:
+        if not source.path:
+            raise
+        raise Unreadable(unreadable_because(error)) from None
+
+
+def unreadable_because(error: OSError) -> str:
+    return f"the file cannot be read: {(error.strerror or type(error).__name__).lower()}"
 
 
 def sweep_uploads(job: Job) -> None:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from django.db.models import Q
+
 from coding import files
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.ingest.finishing import finish_if_done
-from coding.ingest.source_bytes import SourceFiles, release_uploads
+from coding.ingest.source_bytes import SourceFiles, faults_of_the_file, release_uploads
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Flag, Image, Job, Site, Source, State, Status
 from coding.pseudonyms import keyed_digest, pseudonym
@@ -69,9 +71,10 @@ def _refused(source: Source, error: Exception) -> Arrival:
 
 
 def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
-    if path.stat().st_size > LARGEST_CHECKSUMMED:
-        raise Unreadable(f"file larger than {LARGEST_CHECKSUMMED >> 30} GiB")
-    file_digest = files.digest_of(path)
+    with faults_of_the_file(source):
+        if path.stat().st_size > LARGEST_CHECKSUMMED:
+            raise Unreadable(f"file larger than {LARGEST_CHECKSUMMED >> 30} GiB")
+        file_digest = files.digest_of(path)
     if Image.objects.filter(file_digest=file_digest).exists():
         return Arrival(source, Image(file_digest=file_digest))
     with scratch_file() as copy:
@@ -91,6 +94,7 @@ def _stem(site: Site, source: Source) -> str:
 
 def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str, scan_digest: str) -> Image:
     identity, demo = prepared.identity, source.batch.origin == Batch.Origin.DEMO
+    patient = pseudonym(site, "patient", identity.patient_key)
     return Image(
         batch=source.batch,
         demo=demo,
@@ -103,7 +107,8 @@ def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str,
         file_digest=file_digest,
         pixel_digest=prepared.pixel_digest,
         scan_digest=scan_digest,
-        patient=pseudonym(site, "patient", identity.patient_key),
+        patient=patient,
+        header_patient=patient,
         study=pseudonym(site, "study", identity.study_uid),
         series=pseudonym(site, "series", identity.series_uid and f"{identity.patient_key}/{identity.series_uid}"),
         instance=pseudonym(site, "instance", identity.sop_uid),
@@ -144,15 +149,18 @@ def _place(arrival: Arrival, image: Image) -> None:
         source.status, arrival.notes = Status.FAILED, ["its twin was erased during the import; import it again"]
         return
     same_uid = Image.objects.filter(instance=image.instance).only("id") if image.instance else Image.objects.none()
-    same_pixels = Image.objects.filter(pixel_digest=image.pixel_digest).only("id", "patient").first()
-    if same_pixels and (twin := same_uid.filter(pixel_digest=image.pixel_digest).first()):
+    same_pixels = Image.objects.filter(pixel_digest=image.pixel_digest).only("id", "header_patient").first()
+    twins = same_uid.filter(pixel_digest=image.pixel_digest)
+    if image.patient:  # Or erasing one of two patients would take the other's image too.
+        twins = twins.filter(Q(header_patient=image.patient) | Q(header_patient=None))
+    if same_pixels and (twin := twins.first()):
         source.status, source.image = Status.DUPLICATE, twin
         arrival.notes = ["the same SOP Instance UID and pixels as a stored image"]
         return
-    if namesake := same_uid.first():
+    if namesake := same_uid.exclude(pixel_digest=image.pixel_digest).first():
         arrival.notes.append(f"the same SOP Instance UID as image {namesake.pk}, but other pixels")
     if same_pixels:
-        others = image.patient and same_pixels.patient and image.patient != same_pixels.patient
+        others = image.patient and same_pixels.header_patient not in (None, image.patient)
         arrival.notes.append(f"the same pixels as image {same_pixels.pk}{', of another patient' if others else ''}")
     image.save()
     source.status, source.image = Status.IMPORTED, image

@@ -1,5 +1,6 @@
 """Score a folder of images with known labels against the references, storing nothing."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from coding.errors import Refused
 from coding.ingest.archives import printable, walk
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
-from coding.ingest.name_matching import best_matches, name_key
+from coding.ingest.name_matching import Namesakes, name_key
 from coding.jobs.queue import Progress
 from coding.models import Site
 from coding.pseudonyms import patient_pseudonym, pseudonym
@@ -59,6 +60,9 @@ def _labelled_files(folder: Path, codes: Path, label: str, problems: list[str]) 
         rows = list(read_code_file(codes, site_scheme().tree))
     except UnreadableCodeFile as error:
         raise Refused(f"{codes}: {error}") from None
+    namesakes = {
+        key: Namesakes([printable(os.path.normpath(path.absolute())) for path in paths]) for key, paths in found.items()
+    }
     tests = []
     for row in rows:
         if isinstance(row, BadRow):
@@ -66,12 +70,12 @@ def _labelled_files(folder: Path, codes: Path, label: str, problems: list[str]) 
             continue
         regions = regions_of(row.code) if row.regions is None and row.code else row.regions
         truth = {"code": row.code, "finding": row.finding, "regions": regions}[label]
-        candidates = found[name_key(row.name)]
-        places = best_matches(row.name, [printable(str(path)) for path in candidates])
+        key = name_key(row.name)
+        places = namesakes[key].best_matches(row.name) if key in namesakes else []
         if truth is None:
             problems.append(f"{codes}:{row.line}: has no {label}")
         elif len(places) != 1:
             problems.append(f"{codes}:{row.line}: matches {len(places)} files")
         else:
-            tests.append((candidates[places[0]], row, truth))
+            tests.append((found[key][places[0]], row, truth))
     return tests

@@ -17,7 +17,7 @@ from retrieval.evaluation.trials import leave_one_out, sample_rows
 CHUNK = 64
 REFRESH_AFTER, RECALIBRATE_AFTER = 0.02, 0.1
 """The share of the references that must have changed."""
-CALIBRATION_TRIALS = 2000
+CALIBRATION_TRIALS = 1000
 FEWEST_TO_CALIBRATE = 20
 
 
@@ -28,13 +28,24 @@ def outdated(site: Site) -> QuerySet[Image]:
 def schedule() -> None:
     site = Site.current()
     references = Tally.by_state()[State.CODED]
-    if references >= FEWEST_TO_CALIBRATE and _changed_since(site.calibrated_at_change, RECALIBRATE_AFTER * references):
+    if _calibration_is_due(site, references):
         schedule_chore("calibrate")
     if outdated(site).exists():
         schedule_chore("predict")
     elif _changed_since(site.predicted_at_change, REFRESH_AFTER * references):
         Site.write(prediction_round=site.prediction_round + 1, predicted_at_change=site.change)
         schedule_chore("predict")
+
+
+def _calibration_is_due(site: Site, references: int) -> bool:
+    return references >= FEWEST_TO_CALIBRATE and _changed_since(
+        site.calibrated_at_change, RECALIBRATE_AFTER * references
+    )
+
+
+def calibrate_if_due() -> None:
+    if _calibration_is_due(Site.current(), Tally.by_state()[State.CODED]):
+        calibrate()
 
 
 def _changed_since(change: int, images: float) -> bool:

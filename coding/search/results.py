@@ -1,7 +1,8 @@
 """Similar references and suggested codes, for a stored image or for a file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ from retrieval.confidence import Calibration
 from retrieval.descriptors.base import Features
 from retrieval.feedback import refined
 from retrieval.methods import DEFAULT
-from retrieval.methods.base import Method, Ranking
+from retrieval.methods.base import Method, Ranking, nearest_first
+from retrieval.references import References
 from retrieval.scheme import UNKNOWN
 from retrieval.scheme.standard_terms import pattern_from_header
 
@@ -70,7 +72,7 @@ def similar_to_image(image: Image, query: Query) -> Result:
         subject = subject_of(image, method_at(site, query.method))
     except VectorGone:
         raise Conflict(f"Image {image.pk} has just been changed or erased.") from None
-    return similar_to(site, subject, query)
+    return _with_familiarity(similar_to(site, subject, query), query, partial(similar_to_image, image))
 
 
 def similar_to_file(path: Path, query: Query) -> Result:
@@ -80,7 +82,15 @@ def similar_to_file(path: Path, query: Query) -> Result:
 def similar_to_unstored(prepared: Prepared, query: Query) -> Result:
     site = Site.current()
     features = method_at(site, query.method).descriptor.describe(prepared.picture)
-    return similar_to(site, Subject(features, prepared.header), query)
+    result = similar_to(site, Subject(features, prepared.header), query)
+    return _with_familiarity(result, query, partial(similar_to_unstored, prepared))
+
+
+def _with_familiarity(result: Result, query: Query, ask: Callable[[Query], Result]) -> Result:
+    """Only the default method can tell that an image is unlike every reference, so it tells for the others too."""
+    if query.method == DEFAULT or query.label != "code":
+        return result
+    return {**result, "unfamiliar": ask(Query(within=query.within, user=query.user))["unfamiliar"]}
 
 
 def read_unstored(path: Path) -> Prepared:
@@ -116,10 +126,19 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
                     allowed &= ~references.hidden
                 if query.within:
                     allowed &= references.labelled(lambda code: starts_like(code, query.within))
-                return references.rank(features, allowed, query.k, ready)
+                ranking = references.rank(features, allowed, query.k, ready)
+                if method.trains and subject.image_id in references.ids:
+                    return _by_neighbours_alone(ranking, references)
+                return ranking
         except VectorGone:
             site = Site.current()
     raise Conflict("The references are being erased as we search. Ask again.")
+
+
+def _by_neighbours_alone(ranking: Ranking, references: References) -> Ranking:
+    """A trained model has seen this very image, and would only repeat its label."""
+    rows = np.array([np.flatnonzero(references.ids == image_id)[0] for image_id in ranking.ids], np.intp)
+    return replace(ranking, scores=nearest_first(references, rows, np.array(ranking.distances), len(rows)).scores)
 
 
 def site_calibration(site: Site) -> Calibration:

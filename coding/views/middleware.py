@@ -1,6 +1,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +10,7 @@ from coding.views.errors import error_page
 
 log = logging.getLogger(__name__)
 Handler = Callable[[HttpRequest], HttpResponse]
+LONGEST_DISCARDED = 64 << 20
 
 
 def guard_requests(answer: Handler) -> Handler:
@@ -17,6 +19,7 @@ def guard_requests(answer: Handler) -> Handler:
     def guarded(request: HttpRequest) -> HttpResponse:
         started = time.monotonic()
         response = _refusal(request) or answer(request)
+        _finish_reading(request)
         response.setdefault("Cache-Control", "private, no-store")
         if log.isEnabledFor(logging.INFO):
             route = request.resolver_match.route if request.resolver_match else None  # A path may hold what was typed.
@@ -26,6 +29,15 @@ def guard_requests(answer: Handler) -> Handler:
         return response
 
     return guarded
+
+
+def _finish_reading(request: HttpRequest) -> None:
+    """The server closes a connection whose body was left unread, and the client's next request would fail."""
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if length.isdecimal() and int(length) <= LONGEST_DISCARDED:
+        with suppress(OSError):
+            while request.read(1 << 20):
+                pass
 
 
 def _refusal(request: HttpRequest) -> HttpResponse | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from coding.models import Decision, How, Image, State, Tally, User
 from coding.workflow.decisions import Choice, decide
@@ -14,24 +14,27 @@ from coding.workflow.queue_scope import Scope, batches_closed_to, unreserved
 CONFIDENT = 0.95
 AT_ONCE = 24
 """What fits on a small screen without scrolling: no image is confirmed unseen."""
-COUNTED = 3000
+COUNTED = 1000
 
 
 def on_offer(reader: User, filters: Mapping[str, str], besides: Sequence[int]) -> QuerySet[Image]:
     demo = not Tally.by_state(demo=False)[State.UNCODED]
     images = Scope(filters, demo, batches_closed_to(reader)).images(State.UNCODED)
-    sure = images.filter(confidence__gte=CONFIDENT, unfamiliar=False, prediction_round__gt=0)
-    return sure.filter(unreserved() | Q(reserved_by=reader)).exclude(pk__in=besides)
+    familiar = images.filter(unfamiliar=False).exclude(prediction_round=0)
+    return familiar.filter(unreserved() | Q(reserved_by=reader)).exclude(pk__in=besides)
 
 
 def groups(offer: QuerySet[Image]) -> list[tuple[str, int]]:
     """Suggested codes with their counts among the surest images, largest first."""
-    return Counter(offer.order_by("-confidence").values_list("predicted_code", flat=True)[:COUNTED]).most_common()
+    surest = offer.filter(confidence__gte=CONFIDENT).order_by("-confidence")
+    return Counter(surest.values_list("predicted_code", flat=True)[:COUNTED]).most_common()
 
 
 def take(reader: User, offer: QuerySet[Image], code: str) -> list[Image]:
     """Reserve a screenful, least typical first."""
-    images = {image.pk: image for image in offer.filter(predicted_code=code).order_by("-novelty")[:AT_ONCE]}
+    # As an expression, or SQLite would take the index on confidence and sort all that it finds.
+    alike = offer.alias(margin=F("confidence") - CONFIDENT).filter(predicted_code=code, margin__gte=0)
+    images = {image.pk: image for image in alike.order_by("-novelty")[:AT_ONCE]}
     return [images[image_id] for image_id in reserve(reader, list(images), Q(state=State.UNCODED))]
 
 

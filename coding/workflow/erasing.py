@@ -47,7 +47,9 @@ def erase_images(admin: User | None, images: QuerySet[Image]) -> int:
 
 def images_of_patient(patient: int | None) -> ImageQuerySet:
     """A placeholder id is no patient, and must not stand for every image without one."""
-    return Image.objects.none() if patient is None else Image.objects.kept().filter(patient=patient)
+    if patient is None:
+        return Image.objects.none()
+    return Image.objects.kept().filter(Q(patient=patient) | Q(header_patient=patient))
 
 
 def start_erasing_batch(admin: User | None, batch: Batch) -> Job:

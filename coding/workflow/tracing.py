@@ -106,7 +106,9 @@ def corrections_with_followers(reviewer: User, most: int = 20) -> list[tuple[Ima
     adopted = Decision.objects.filter(adopted_from=OuterRef("image"), pk__lt=OuterRef("pk"))
     corrections = revisions.filter(Exists(adopted), pk__gt=oldest, previous__code__gt="")
     corrections = corrections.exclude(code=F("previous__code"))
-    settled = corrections.filter(image__state__in=[State.CODED, State.UNCODED, State.UNCODABLE])
+    # Not a join, which SQLite would start from the images.
+    image = Image.objects.filter(pk=OuterRef("image"), state__in=[State.CODED, State.UNCODED, State.UNCODABLE])
+    settled = corrections.filter(Exists(image))
     # The links of a chain that was reopened as a whole would crowd out the rest.
     settled = settled.filter(Exists(adopted.exclude(image__state=State.UNCODED)) | ~Q(kind=Kind.REOPEN))
     ids = list(dict.fromkeys(settled.values_list("image", flat=True)[: 10 * most]))

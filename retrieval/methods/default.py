@@ -17,7 +17,7 @@ from retrieval.references import Mask, References
 PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""
 
-FETCHED = 400
+FETCHED = 700
 FITTED = 200
 CANDIDATES = 20
 DECAY = 0.25

@@ -3,6 +3,7 @@ import json
 import stat
 import subprocess
 import sys
+import zipfile
 
 import psutil
 import pytest
@@ -45,6 +46,10 @@ def test_import_suggest_and_evaluate_work_on_an_empty_folder_with_no_server(depl
     bad, good = map(json.loads, suggested.stdout.splitlines())
     assert (suggested.returncode, bad) == (1, {"file": str(folder / "cut.png"), "error": "file truncated"})
     assert good["suggestions"][0]["code"] == CODES[7]
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(tmp_path / "new.png", "inner/new.png")
+    assert deployment.json("suggest", tmp_path / "a.zip") == {**good, "file": f"{tmp_path}/a.zip/inner/new.png"}
+    assert "another name" in deployment.run("import", folder, "--report", folder / "00.png", check=False).stderr
     assert deployment.json("evaluate").items() >= {"images": 6, "top1": 1}.items()
 
 
@@ -55,7 +60,9 @@ def test_serve_prints_a_setup_link_serves_styled_pages_and_leaves_nothing_runnin
     assert requests.get(f"{embedded.url}/static/css/base.css").headers["Content-Type"].startswith("text/css")
     assert "Cannot listen" in embedded.run("serve", "--port", embedded.port, check=False).stderr
     embedded.run("user", "bot", "--role", "client", "--password-stdin", input=f"{PASSWORD}\n")
-    assert Api(embedded.url, embedded.run("token", "bot").stdout.strip()).get("images/").json()["results"] == []
+    bot = Api(embedded.url, embedded.run("token", "bot").stdout.strip())
+    assert bot.post("batches/", files={"file": bytes(500_000)}).status_code == 403
+    assert bot.get("images/").json()["results"] == []
     assert stat.S_IMODE(embedded.data.stat().st_mode) == 0o700
 
     children = psutil.Process(embedded.server.pid).children(recursive=True)

@@ -8,12 +8,13 @@ from django.core.management.base import CommandError
 from coding.imaging.sandbox import warm_up
 from coding.ingest import batches
 from coding.ingest.finishing import schedule as finish_stragglers
-from coding.ingest.report import report_csv, report_rows
+from coding.ingest.report import HEADER, report_csv, report_rows
 from coding.jobs.queue import due_jobs, live_workers
 from coding.jobs.worker import working_on
 from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, threads_here
 from coding.models import Batch, JobState, Status
 from coding.scratch import HOST
+from coding.search import predictions
 
 PROBLEMS_SHOWN = 20
 
@@ -37,6 +38,10 @@ class Command(IrmaCommand):
         for path in [*paths, *filter(None, [codes, report and report.absolute().parent])]:
             if not path.exists():
                 raise CommandError(f"{path}: there is no such file or folder.")
+        if codes and codes.is_dir():
+            raise CommandError(f"{codes} is a folder, but --codes takes a file.")
+        if report and not _may_be_replaced(report, [*paths, *filter(None, [codes])]):
+            raise CommandError(f"{report} is a folder or something to import. Give --report another name.")
         if paths:
             warm_up()
             self.fetch_model()
@@ -46,6 +51,8 @@ class Command(IrmaCommand):
             batches.add_paths(batch, paths, codes)
             batches.close(batch)
             self._wait_for(batch)
+        if not live_workers():  # No one else would, on a site that runs by commands alone.
+            predictions.calibrate_if_due()
         if report:
             with report.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(report_csv(report_rows(batch)))
@@ -81,3 +88,11 @@ class Command(IrmaCommand):
             self.stdout.write(f"Batch {batch.pk}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items()))
         if counts[Status.FAILED]:
             raise SystemExit(1)
+
+
+def _may_be_replaced(report: Path, inputs: list[Path]) -> bool:
+    if not report.is_file():
+        return not report.is_dir()
+    with report.open("rb") as file:
+        is_a_report = file.readline(100).strip() == ",".join(HEADER).encode()
+    return is_a_report or not any(report.resolve().is_relative_to(path.resolve()) for path in inputs)

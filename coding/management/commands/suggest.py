@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from coding.errors import Refused
+from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import warm_up
-from coding.ingest.archives import printable, walk
+from coding.ingest.batches import sources_under
+from coding.ingest.source_bytes import SourceFiles
 from coding.management.base import IrmaCommand, threads_here
+from coding.models import Source
 from coding.search.preparing import prepare_method
 from coding.search.results import Query, Result, similar_to_file
 from retrieval.methods import DEFAULT
 
 
 class Command(IrmaCommand):
-    help = "Suggest codes for files and folders. Nothing is stored."
+    help = "Suggest codes for files, folders and ZIP archives. Nothing is stored."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
@@ -38,21 +41,19 @@ class Command(IrmaCommand):
 
 
 def _results(paths: list[Path], query: Query) -> Iterator[Result]:
-    def answer(path: Path) -> Result:
+    def answer(source: Source) -> Result:
         try:
-            result = (
-                similar_to_file(path, query)
-                if path.is_file()
-                else {"error": "there is no such file, or it cannot be read"}
-            )
-        except Refused as error:
-            result = {"error": str(error)}
-        return {"file": printable(str(path)), **result}
+            if source.reason:
+                raise Refused(source.reason)
+            with SourceFiles() as waiting, waiting.path_of(source) as path:
+                return {"file": source.name, **similar_to_file(path, query)}
+        except (Refused, Unreadable, NotAnImage) as error:
+            return {"file": source.name, "error": str(error)}
 
     with ThreadPoolExecutor(threads_here()) as pool:
         ahead: deque[Future[Result]] = deque()
-        for path in (path for root in paths for path in (walk(root) if root.is_dir() else [root])):
-            ahead.append(pool.submit(answer, path))
+        for source in sources_under(paths):
+            ahead.append(pool.submit(answer, source))
             if len(ahead) > 2 * threads_here():
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)

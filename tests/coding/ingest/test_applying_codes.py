@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from coding import files
 from coding.exports.export import Export, Order
+from coding.ingest import batches
 from coding.models import Image
 from coding.workflow.decisions import Choice, decide
 from tests.sites import drawn
@@ -60,6 +63,30 @@ def test_a_code_file_may_come_later_but_never_replaces_a_readers_decision(site):
     assert [code_of(batch, name) for name in ("1.png", "2.png", "3.png")] == [HAND, KNEE, KNEE]
     [(status, reason)] = refusals(later).values()
     assert status == "skipped" and HAND in reason
+
+
+def test_a_code_file_does_not_bring_back_a_code_that_a_reviewer_withdrew(site):
+    image = site.upload(pictures("1.png"), f"1,{KNEE}").images.get()
+    decide(site.user("reviewer"), [Choice(image.pk, kind="reopen", replaces=KNEE)])
+    assert "reopen" in site.upload({}, f"1,{KNEE}").sources.get().reason
+    assert not Image.objects.references().exists()
+
+
+def test_a_row_is_ambiguous_even_if_one_of_its_files_failed(site):
+    batch = site.upload({**pictures("b/1.png"), "a/1.png": b""}, f"1.png,{KNEE}")
+    assert "1 that failed" in refusals(batch)["codes.csv:1"][1]
+
+
+def test_a_row_for_another_folder_does_not_fit_a_file_imported_by_a_relative_path(site, tmp_path, monkeypatch):
+    (tmp_path / "train").mkdir()
+    monkeypatch.chdir(tmp_path / "train")
+    for name, content in pictures("1.png", "2.png").items():
+        Path(name).write_bytes(content)
+    batch = batches.batch_for_command([Path()], None)
+    batches.add_paths(batch, [Path()])
+    assert "still being imported" in site.upload({}, f"2.png,{KNEE}").sources.get().reason
+    site.upload({}, f"test/1.png,{KNEE}\ntrain/2.png,{KNEE}")
+    assert (code_of(batch, "1.png"), code_of(batch, "2.png")) == ("", KNEE)
 
 
 def test_a_duplicate_still_takes_its_code(site):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coding.ingest.name_matching import best_matches, name_key
+from coding.ingest.name_matching import Namesakes, best_matches, name_key
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,13 @@ def test_any_spelling_finds_its_file_among_near_misses(stem, folder, extension, 
 
 def test_a_key_fits_its_column():
     assert len(name_key("ß" * 300)) == 255
+
+
+short_paths = st.lists(st.sampled_from(["a", "A.zip", "b"]), max_size=3).map(
+    lambda folders: "/".join([*folders, "1.png"])
+)
+
+
+@given(short_paths, st.lists(short_paths, max_size=8))
+def test_looking_up_by_folder_finds_what_comparing_with_all_finds(name, paths):
+    assert sorted(Namesakes(paths).best_matches(name)) == best_matches(name, paths)

@@ -10,9 +10,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from coding import files
 from coding.errors import Conflict
-from coding.ingest import batches, demo
+from coding.ingest import batches, demo, finishing, stages
 from coding.ingest.report import report_csv, report_rows
 from coding.ingest.stages import ingest_sources
+from coding.jobs.queue import due_jobs
+from coding.jobs.running import run_next
 from coding.models import Batch, Image, Job, Source, Status, Tally
 from coding.search.results import Query, similar_to_image
 from coding.workflow.erasing import start_erasing_batch
@@ -54,7 +56,7 @@ def test_duplicates_are_told_by_bytes_or_by_uid_with_pixels(site):
             "same bytes": first,
             "same uid and pixels": make_dicom(pixels(1), SOPInstanceUID="1.2.3", PatientID="A", StudyID="2"),
             "same uid": make_dicom(pixels(2), SOPInstanceUID="1.2.3", PatientID="A"),
-            "same pixels": make_dicom(pixels(1), PatientID="B"),
+            "same pixels": make_dicom(pixels(1), SOPInstanceUID="1.2.3", PatientID="B"),
         }
     )
     rows = {source.name: source for source in batch.sources.all()}
@@ -120,6 +122,47 @@ def test_listing_a_folder_again_adds_only_what_is_new(site, tmp_path):
     assert again == batch
     assert list(outcomes(batch).values()) == ["imported", "imported"]
     assert batches.batch_for_command([tmp_path / "in"], None) != batch
+
+
+def test_a_dicomdir_stands_for_its_folder_where_a_looping_link_fails_alone(site, tmp_path):
+    (folder := tmp_path / "disc").mkdir()
+    (folder / "DICOMDIR").write_bytes(b"an index")
+    (folder / "image").write_bytes(make_dicom(pixels(1)))
+    (folder / "loop").symlink_to("loop")
+    batch = batches.batch_for_command([folder / "DICOMDIR"], None)
+    batches.add_paths(batch, [folder / "DICOMDIR"])
+    site.work()
+    assert list(outcomes(batch).values()) == ["skipped", "imported", "failed"]
+
+
+def test_a_resumed_command_takes_new_options_and_tries_failed_files_again(site, tmp_path):
+    (file := tmp_path / "image").write_bytes(b"")
+    batches.add_paths(batches.batch_for_command([file], None), [file])
+    site.work()
+    file.write_bytes(make_dicom(pixels(1)))
+    batch = batches.batch_for_command([file], None, label="Ward", fixed="111*-***-***-***")
+    batches.add_paths(batch, [file])
+    site.work()
+    batch.refresh_from_db()
+    assert (batch.label, batch.fixed, outcomes(batch)) == ("Ward", "111*-***-***-***", {str(file): "imported"})
+
+
+def test_a_fault_of_ours_fails_only_the_file_that_brought_it_out(site, monkeypatch):
+    new_image = stages._new_image
+    monkeypatch.setattr(
+        stages, "_new_image", lambda s, source, *rest: 1 / ("odd" not in source.name) and new_image(s, source, *rest)
+    )
+    batch = batches.open_batch(Batch.Origin.UPLOAD, None)
+    batches.add_upload(
+        batch, SimpleUploadedFile("a.zip", zipped({"odd": make_dicom(pixels(1)), "sound": make_dicom(pixels(2))}))
+    )
+    batches.close(batch)
+    for _ in range(12):
+        Job.objects.update(not_before=batch.created)
+        run_next(due_jobs().filter(batch=batch))
+        finishing.schedule()
+    batch.refresh_from_db()
+    assert batch.finished and outcomes(batch) == {"a.zip/odd": "failed", "a.zip/sound": "imported"}
 
 
 def test_an_upload_that_no_row_knows_is_swept_away_after_a_while(site):

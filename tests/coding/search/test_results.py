@@ -14,6 +14,7 @@ from coding.ingest.batches import fix_characters
 from coding.models import Image, Site, Vector
 from coding.search import live_index, results, snapshots, training
 from coding.search.methods import method_at
+from coding.search.preparing import prepare_method
 from coding.search.results import Query, similar_to_image
 from coding.workflow.decisions import Choice, decide, undo
 from coding.workflow.erasing import erase_images
@@ -108,6 +109,21 @@ def test_a_trained_model_that_this_site_did_not_sign_is_never_loaded(site):
     training._load.cache_clear()
     with pytest.raises(Preparing, match="training"):
         neighbours(images[0], method="dynamic")
+
+
+def test_a_trained_method_does_not_repeat_a_references_own_code(site):
+    site.add(each=2)
+    [alone] = site.add(CODES[7:8])
+    prepare_method("subwindows", lambda done, total: None)
+    assert CODES[7] not in [s["code"] for s in similar_to_image(alone, Query("subwindows"))["suggestions"]]
+
+
+def test_any_method_says_that_noise_is_unfamiliar(site):
+    site.add(each=2)
+    noise = site.upload(
+        {"noise": make_dicom(np.random.default_rng(0).integers(0, 255, (256, 256), np.uint8))}
+    ).images.get()
+    assert similar_to_image(noise, Query("euclid"))["unfamiliar"]
 
 
 def test_idle_workers_store_predictions_and_refresh_them(site):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -7,6 +8,7 @@ from coding.pseudonyms import patient_pseudonym
 from coding.search.results import Query, similar_to_image
 from coding.workflow import erasing
 from coding.workflow.decisions import Choice, decide
+from tests.dicom_factory import make_dicom
 from tests.sites import drawn
 
 
@@ -41,6 +43,12 @@ def test_a_patient_is_erased_by_id_and_a_placeholder_erases_no_one(site):
     call_command("erase", patient="7")
     assert list(Source.objects.values_list("name", flat=True)) == ["c"]
     assert len(list(files.names_in("images"))) == len(files.PARTS)
+
+
+def test_a_patient_is_found_by_the_headers_id_after_a_code_file_gave_another(site):
+    site.upload({"a": make_dicom(np.eye(32, dtype=np.uint16), PatientID="C3")}, "file,finding,patient\na,x,17")
+    found = [erasing.images_of_patient(patient_pseudonym(Site.current(), given)).count() for given in ("C3", "17")]
+    assert found == [1, 1]
 
 
 def test_erasing_a_batch_takes_its_report_too(site):
