@@ -29,6 +29,7 @@ MAX_REQUEST_BYTES = 2**20
 MAX_COMMAND_BYTES = 2**16
 REQUEST_SECONDS = 15
 IDLE_SECONDS = 300
+HANG_UP_SECONDS = 5
 
 # Result, source and reason: PS3.8 table 9-21.
 UNKNOWN_CONTEXT, UNKNOWN_CALLER, NOT_OUR_TITLE, TOO_BUSY = (1, 1, 2), (1, 1, 3), (1, 1, 7), (2, 3, 2)
@@ -90,7 +91,7 @@ class Association:
     def reject(self, objection: tuple[int, int, int]) -> None:
         answer = A_ASSOCIATE()
         answer.result, answer.result_source, answer.diagnostic = objection
-        self._send(A_ASSOCIATE_RJ(answer).encode())
+        self._send_last(A_ASSOCIATE_RJ(answer).encode())
 
     def accept(self) -> None:
         contexts = [_answered(proposed) for proposed in self._proposal.presentation_context_definition_list]
@@ -170,7 +171,7 @@ class Association:
         kind, length = struct.unpack(">BxL", self._read(6))
         if kind == _RELEASE:
             self._read(4)
-            self._send(A_RELEASE_RP().encode())
+            self._send_last(A_RELEASE_RP().encode())
         if kind in (_RELEASE, _ABORT):
             raise Ended
         if kind != _DATA or length < 6:
@@ -198,6 +199,12 @@ class Association:
         if not received:
             raise Ended
         return self._buffer[:received]
+
+    def _send_last(self, encoded: bytes) -> None:
+        """It is for the caller to hang up. If we did, some would take that for an abort."""
+        self._send(encoded)
+        self._connection.settimeout(HANG_UP_SECONDS)
+        self._receive()
 
     def _send(self, encoded: bytes) -> None:
         try:
