@@ -16,6 +16,23 @@ from tests.orthanc import Orthanc
 CLIENTS = 2
 
 
+class Form:
+    """One file as multipart, sent without the copies that `requests` would make: the client shares our cores."""
+
+    HEADERS = {"Content-Type": "multipart/form-data; boundary=irma-benchmark"}
+
+    def __init__(self, file: Path) -> None:
+        field = "--irma-benchmark\r\nContent-Disposition: form-data; name="
+        head = f'{field}"more"\r\n\r\ntrue\r\n{field}"file"; filename="{file.name}"\r\n\r\n'
+        self.pieces = head.encode(), file.read_bytes(), b"\r\n--irma-benchmark--\r\n"
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.pieces)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+
 def side_by_side(work: Callable[[Path], object], files: list[Path]) -> None:
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(work, files))
@@ -63,8 +80,7 @@ def upload_seconds(folder: Path, warming: list[Path], files: list[Path]) -> floa
 
             def add(file: Path) -> None:
                 with Api(admin.url, admin.token) as client:
-                    sent = {"file": (file.name, file.read_bytes())}
-                    client.post(f"batches/{batch}/files/", data={"more": "true"}, files=sent).raise_for_status()
+                    client.post(f"batches/{batch}/files/", Form(file), headers=Form.HEADERS).raise_for_status()
 
             side_by_side(add, some)
             admin.post(f"batches/{batch}/files/", data={"more": "false"}).raise_for_status()

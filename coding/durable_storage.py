@@ -38,14 +38,16 @@ class DurableStorage(FileSystemStorage):
 
 def _move_whole(draft: str, target: Path) -> None:
     Path(draft).chmod(0o600)
-    _sync(draft)
+    _sync(draft, keep_cached=target.suffix != ".scan")
     file_move_safe(draft, str(target), allow_overwrite=True)
     _sync(target.parent)
 
 
-def _sync(path: str | Path) -> None:
+def _sync(path: str | Path, keep_cached: bool = True) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if not keep_cached and hasattr(os, "posix_fadvise"):  # A large import would push the vectors out of memory.
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     finally:
         os.close(descriptor)

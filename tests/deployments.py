@@ -34,14 +34,14 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.05):
     """For another process, which can only be asked. Returns what the condition gave."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(OSError):
             if outcome := condition():
                 return outcome
-        time.sleep(0.05)
+        time.sleep(pause)
     raise TimeoutError(f"still not so after {seconds} seconds: {condition}")
 
 
@@ -208,7 +208,9 @@ class Api(requests.Session):
             path = page.get("next")
 
     def finished(self, batch_id):
-        return wait_until(lambda: (batch := self.get(f"batches/{batch_id}/").json()).get("finished") and batch, 300)
+        return wait_until(
+            lambda: (batch := self.get(f"batches/{batch_id}/").json()).get("finished") and batch, 300, 0.2
+        )
 
 
 @contextmanager

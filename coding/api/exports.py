@@ -19,6 +19,7 @@ from coding.api.access import user_of
 from coding.api.jobs import JobSerializer
 from coding.api.paging import NewestFirst
 from coding.api.shapes import Shape, id_field, valid
+from coding.errors import Refused
 from coding.exports import jobs as exports
 from coding.exports.export import FORMATS, Order
 from coding.exports.selection import FILTERS, STATES
@@ -64,6 +65,8 @@ class _AnyOrderSerializer(ExportOrderSerializer):
 
 def _order(shape: type[Shape], data: Any) -> Order:
     given = valid(shape, data)
+    if unknown := set(data) - set(shape().fields):  # A mistyped filter would export everything.
+        raise Refused(f"There is no option '{min(unknown)[:40]}'. Choose from: {', '.join(shape().fields)}.")
     return Order(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
 
 

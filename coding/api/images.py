@@ -25,6 +25,8 @@ from coding.workflow import erasing, screening
 from coding.workflow.decisions import Choice, code_seen_by, decide
 from retrieval.scheme.regions import REGIONS, region_bits
 
+SAW_STATE = "The state that you saw: 409 if the image has gone to a reviewer, or been found uncodable, since."
+
 
 def image_for(request: Any, image_id: int, *related: str) -> Image:
     """The image, if this user may see it."""
@@ -92,6 +94,7 @@ class CodeChoiceSerializer(Shape):
     replaces = serializers.CharField(
         max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
     )
+    saw_state = serializers.ChoiceField(State.values, required=False, help_text=SAW_STATE)
     how = serializers.ChoiceField([how for how in How.values if how != How.IMPORT], required=False)
     adopted_from = id_field(required=False, allow_null=True)
     suggested = serializers.CharField(max_length=40, required=False, allow_blank=True)

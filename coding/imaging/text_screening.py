@@ -28,6 +28,7 @@ MAX_LINES_READ = 40
 _TEXT_PIXEL, _TEXT_LINE, _LIKELY_LINE, _SURE_LINE = 0.2, 0.4, 0.6, 0.8
 _LEGIBLE, _CLEARLY_READ = 0.7, 0.95
 _FEWEST_CHARACTERS = 3
+_TALLEST_DOUBTFUL = 0.12
 _READING_HEIGHT, _WIDEST_READING = 48, 1600
 
 Box = tuple[float, float, float, float]
@@ -62,6 +63,9 @@ def find_text(picture: NDArray[np.uint8]) -> list[Box]:
     if len(lines) > MAX_LINES_READ:
         return [_box(line, image) for line in lines]
     read = [(line, _best_reading(_cut_out(line, image))) for line in lines]
+    # A hand's row of bones can pass for huge letters, and its box would black out the anatomy.
+    tallest = _TALLEST_DOUBTFUL * max(image.size)
+    read = [(line, reading) for line, reading in read if line.height < tallest or reading.confidence >= _CLEARLY_READ]
     if not any(_identifying(line, reading) for line, reading in read):
         return []
     # Beside a name, an initial or an age is part of it. Only what is surely a label stays visible.

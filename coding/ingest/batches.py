@@ -22,14 +22,16 @@ from coding.ingest.finishing import finish_if_done
 from coding.ingest.name_matching import name_key
 from coding.ingest.source_bytes import unreadable_because
 from coding.jobs.queue import enqueue
-from coding.models import AuditEvent, Batch, Image, Site, Source, Status, User
+from coding.models import AuditEvent, Batch, Image, JobState, Site, Source, Status, User
 from coding.pseudonyms import keyed_digest
+from coding.releases import archive_layout as layout
 from coding.scratch import HOST
 from coding.site_scheme import site_scheme
 from retrieval.scheme import UNKNOWN
 
 SOURCES_PER_JOB = 8
 LISTED_AT_ONCE = 256
+_MISPLACED = {layout.CARD: "this is a release: import it under Releases, or with `irma release import`"}
 
 
 def open_batch(origin: str, admin: User | None, *, label: str = "", fixed: str = "", fingerprint: str = "") -> Batch:
@@ -127,8 +129,18 @@ def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
                 source.batch = batch
             Source.objects.bulk_create(new)
             ids = [s.pk for s in new if s.kind == Source.Kind.FILE and s.status == Status.WAITING]
-            for start in range(0, len(ids), SOURCES_PER_JOB):
-                enqueue("ingest", {"sources": ids[start : start + SOURCES_PER_JOB]}, batch=batch, host=batch.host)
+            _queue(batch, ids)
+
+
+def _queue(batch: Batch, source_ids: list[int]) -> None:
+    """Files that arrive singly share a job while it waits: each job costs three commits."""
+    untouched = batch.jobs.filter(kind="ingest", state=JobState.WAITING, attempts=0)
+    if source_ids and (last := untouched.order_by("id").last()):
+        together = last.arguments["sources"] + source_ids
+        if len(together) <= SOURCES_PER_JOB and untouched.filter(pk=last.pk).update(arguments={"sources": together}):
+            return
+    for start in range(0, len(source_ids), SOURCES_PER_JOB):
+        enqueue("ingest", {"sources": source_ids[start : start + SOURCES_PER_JOB]}, batch=batch, host=batch.host)
 
 
 def close(batch: Batch) -> None:
@@ -158,7 +170,8 @@ def _sources_in(file: Path, name: str, **where: str) -> Iterator[Source]:
         empty = True
         for member in archives.members(file):
             empty = False
-            refusal = {"status": Status.FAILED, "reason": member.problem} if member.problem else {}
+            problem = member.problem or _MISPLACED.get(member.name)
+            refusal = {"status": Status.FAILED, "reason": problem} if problem else {}
             yield new_source(f"{name}/{member.name}", locator=member.locator, **where, **refusal)
         if empty:
             yield new_source(name, status=Status.SKIPPED, reason="empty archive")

@@ -75,7 +75,8 @@ def sweep_uploads(job: Job) -> None:
     long_ago = timezone.now() - timedelta(hours=1)
     for upload in files.names_in("incoming"):
         with suppress(FileNotFoundError):
-            if default_storage.get_modified_time(upload) < long_ago:
+            awaited = Job.objects.filter(ended=None, arguments__upload=upload)  # A release's archive.
+            if default_storage.get_modified_time(upload) < long_ago and not awaited.exists():
                 release_uploads({upload})
 
 

@@ -88,6 +88,8 @@ class Image(models.Model):
 
     prediction_round = models.IntegerField(default=0)
     predicted_code = models.CharField(max_length=16, blank=True)
+    predicted_from = models.BigIntegerField(null=True)
+    """The nearest reference with that code, so that a code confirmed in bulk can be traced."""
     confidence = models.FloatField(default=0)
     novelty = models.FloatField(default=0)
     unfamiliar = models.BooleanField(default=False)

@@ -23,7 +23,7 @@ class SentReport(models.Model):
     """The newest report that a PACS has on an instance. It holds no UID, and is erased with its source."""
 
     server = models.ForeignKey(PacsServer, models.CASCADE, related_name="reports")
-    source = models.ForeignKey("Source", models.CASCADE, related_name="reports", null=True)
+    source = models.ForeignKey("Source", models.CASCADE, related_name="reports")
     number = models.IntegerField(default=1)
     """1 for the first report, and one more for each correction."""
     code = models.CharField(max_length=16)

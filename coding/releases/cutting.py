@@ -16,11 +16,12 @@ from coding.models import AuditEvent, Image, Release, ReleasedImage, Site, State
 from coding.pseudonyms import shown
 from coding.releases.cards import LONGEST, new_card
 from coding.releases.manifest import canonical, seal_of, sha256_of
+from coding.workflow import screening
 from coding.workflow.ledger import changing_references
 
 CHUNK = 2000
 MOST_PASSES = 5
-_NOTHING_TO_RELEASE = "There are no references to release yet. Code or import some images; the demo does not count."
+_NOTHING_TO_RELEASE = "There are no references to release yet. The demo and flagged images do not count."
 
 
 def checked(typed: Mapping[str, str]) -> dict[str, str]:
@@ -43,6 +44,7 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
         Release.objects.filter(name=texts["name"]).delete()  # What a killed try has left.
         release = Release.objects.create(name=texts["name"])
     try:
+        _screen_references(progress)
         _freeze(release, progress)
         card = new_card(release, texts)
         if not card["images"]:
@@ -56,6 +58,19 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
         Release.objects.filter(pk=release.pk, finished=False).delete()
         raise
     return release
+
+
+def flagged_references() -> QuerySet[Image]:
+    """A release leaves these out, since their pixels could not travel with it."""
+    return Image.objects.references().filter(demo=False, flag__gt="")
+
+
+def _screen_references(progress: Progress) -> None:
+    waiting = screening.unscreened().filter(state=State.CODED, flag="")
+    total, done = waiting.count(), 0
+    while image := waiting.first():
+        screening.screen(image)
+        progress(min(done := done + 1, total), total)
 
 
 def _freeze(release: Release, progress: Progress) -> None:
@@ -81,7 +96,7 @@ def _freeze(release: Release, progress: Progress) -> None:
 
 def _copy(release: Release, images: QuerySet[Image]) -> None:
     release.images.filter(number__in=images.values("pk")).delete()
-    references = images.filter(state=State.CODED, demo=False).annotate(side=SIDE_IN_USE)
+    references = images.filter(state=State.CODED, demo=False, flag="").annotate(side=SIDE_IN_USE)
     columns = "pk", "code", "side", "scan_digest", "patient", "finding", "given_regions", "region_bits"
     rows = [
         ReleasedImage(

@@ -23,7 +23,7 @@ def start_cut(admin: User | None, typed: Mapping[str, str]) -> Job:
 def cut_job(job: Job) -> dict[str, Any]:
     cut_here = Release.objects.filter(name=job.arguments["name"], batch=None, finished=True, created__gte=job.created)
     release = cut_here.first() or cutting.cut(job.created_by, job.arguments, progress_of(job))
-    return {"release": release.pk}
+    return {"release": release.pk, "flagged": cutting.flagged_references().count()}
 
 
 def start_import(admin: User, file: UploadedFile) -> Job:

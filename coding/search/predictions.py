@@ -15,6 +15,7 @@ from retrieval.confidence import Calibration
 from retrieval.evaluation.trials import leave_one_out, sample_rows
 
 CHUNK = 64
+PREDICTED = ("predicted_code", "predicted_from", "confidence", "unfamiliar", "novelty")
 REFRESH_AFTER, RECALIBRATE_AFTER = 0.02, 0.1
 """The share of the references that must have changed."""
 CALIBRATION_TRIALS = 1000
@@ -61,14 +62,17 @@ def predict(job: Job) -> object:
             subject = subject_of(image, method)
         except VectorGone:
             continue
-        advice = advice_for(site, rank(site, subject, Query()), subject)
+        ranking = rank(site, subject, Query())
+        advice = advice_for(site, ranking, subject)
         best = advice.suggestions[0] if advice.suggestions else None
         image.predicted_code, image.confidence = (best.code, best.confidence) if best else ("", 0)
+        codes = dict(Image.objects.filter(pk__in=ranking.ids).values_list("pk", "code"))
+        image.predicted_from = next((pk for pk in ranking.ids if codes[pk] == image.predicted_code), None)
         image.unfamiliar, image.novelty = advice.unfamiliar, advice.novelty
     with transaction.atomic():
         for image in images:
             Image.objects.filter(pk=image.pk, change=image.change).update(
-                **{name: getattr(image, name) for name in ("predicted_code", "confidence", "unfamiliar", "novelty")},
+                **{name: getattr(image, name) for name in PREDICTED},
                 region_bits=regions_as_known(image),
                 prediction_round=site.prediction_round,
             )

@@ -18,6 +18,7 @@ from coding.releases import jobs as release_jobs
 from coding.releases.cards import LONGEST, SCHEME_CREDIT
 from coding.releases.catalogue import releases
 from coding.releases.comparing import comparison_page
+from coding.releases.cutting import flagged_references
 from coding.releases.withdrawals import withdrawal_of, withdrawn_rows
 from coding.views.access import UserRequest, page
 from coding.views.paging import Page, page_of
@@ -83,6 +84,7 @@ def release_list(request: UserRequest) -> HttpResponse:
         "choices": releases().only("name")[:200],
         "jobs": [job for place, job in enumerate(jobs) if not place or not job.ended],
         "references": Tally.by_state(demo=False)[State.CODED],
+        "flagged": flagged_references().count(),
         "longest": LONGEST,
     }
     return render(request, "exports/releases.html", context)

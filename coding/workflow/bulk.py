@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
@@ -39,4 +40,6 @@ def take(reader: User, offer: QuerySet[Image], code: str) -> list[Image]:
 
 
 def confirm(reader: User, code: str, image_ids: Sequence[int], step: UUID) -> list[Decision]:
-    return decide(reader, [Choice(image_id, code, how=How.BULK, suggested=code) for image_id in image_ids], step)
+    sources = dict(Image.objects.filter(pk__in=image_ids, predicted_code=code).values_list("pk", "predicted_from"))
+    common = Choice(0, code, how=How.BULK, suggested=code, saw_state=State.UNCODED)
+    return decide(reader, [replace(common, image_id=pk, adopted_from=sources.get(pk)) for pk in image_ids], step)

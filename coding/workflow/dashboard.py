@@ -63,7 +63,8 @@ def dashboard() -> Dashboard:
 
 
 def _latest_readings() -> list[Row]:
-    latest = Decision.objects.filter(how__in=[how for how in How.values if how != How.IMPORT]).order_by("-id")
+    latest = Decision.objects.filter(how__in=[how for how in How.values if how != How.IMPORT])
+    latest = latest.exclude(how=How.BULK, previous__state=State.CODED).order_by("-id")  # A recode is no reading.
     rows = list(latest.values_list("pk", "reader__username", "at", "code", "suggested", "how")[:LATEST])
     undos = Decision.objects.filter(kind=Kind.UNDO, pk__gt=rows[-1][0]) if rows else Decision.objects.none()
     undone = set(undos.values_list("previous", flat=True))

@@ -26,6 +26,8 @@ class Choice:
     adopted_from: int | None = None
     suggested: str = ""
     note: str = ""
+    saw_state: str = ""
+    """The state that the person saw, if known. Several states have no code, so `replaces` cannot tell them apart."""
 
 
 def code_seen_by(user: User | None, image: Image) -> str | None:
@@ -73,6 +75,10 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
     if seen != (scheme.parse(choice.replaces) if choice.replaces else None):
         message = f"Someone else got there first: image {image.pk} now has {f'the code {seen}' if seen else 'no code'}."
         raise Conflict(message, image=image.pk, current=seen, yours=code or None)
+    if choice.saw_state and image.state != choice.saw_state and image.state in (State.REVIEW, State.UNCODABLE):
+        news = "is with a reviewer" if image.state == State.REVIEW else "was found impossible to code"
+        message = f"Someone else got there first: image {image.pk} {news}. Open it again to see why."
+        raise Conflict(message, image=image.pk, current=None, yours=code or None)
     kind, state = _outcome(site, reader, image, choice.kind, code)
     return Decision(
         image=image,
@@ -105,7 +111,9 @@ def _outcome(site: Site, reader: User, image: Image, kind: str, code: str) -> tu
     settled = State.CODED if code else State.UNCODABLE
     standing = image.decision
     if standing and is_second_reader(reader, image):
-        return Kind.SECOND_READING, State.CODED if code == standing.code else State.REVIEW
+        # Undone readings count too, or a reader could guess until one agrees.
+        tried = Decision.objects.filter(previous=standing, kind=Kind.SECOND_READING).exclude(code=standing.code)
+        return Kind.SECOND_READING, State.CODED if code == standing.code and not tried.exists() else State.REVIEW
     if image.state == State.REVIEW:
         return Kind.RULING, settled
     if standing and standing.kind in _CHECKED_TWICE:

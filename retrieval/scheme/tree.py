@@ -11,10 +11,11 @@ from importlib.resources import files
 VERSION = "2008-04-14"
 WIDTHS = {"technique": 4, "direction": 3, "anatomy": 3, "biosystem": 3}
 AXES = tuple(WIDTHS)
+PLAIN_RADIOGRAPHY = "11"
 UNKNOWN = "****-***-***-***"
 
 _SEPARATORS = re.compile(r"[\s\-_./\u2010-\u2015\u2212]+")
-_ABBREVIATED = re.compile(r".*\((AP|PA|LAO|RAO)\b.*")
+_ABBREVIATED = re.compile(r".*\((AP|PA|LAO|RAO|CT|MRI|PET|SPECT)\b.*")
 _OTHER_SIDE = {"left": "right", "right": "left", "LAO": "RAO", "RAO": "LAO"}
 _SIDE_WORDS = re.compile(rf"\b({'|'.join(_OTHER_SIDE)})\b")
 
@@ -71,10 +72,11 @@ class Scheme:
 
     def title(self, code: str) -> str:
         """What a radiologist would call the image: `left knee, AP`."""
-        _, direction, anatomy, _ = (self.lineage(*pair) for pair in zip(AXES, code.split("-"), strict=True))
+        technique, direction, anatomy, biosystem = map(self.lineage, AXES, code.split("-"))
         needs_parent = bool(anatomy) and anatomy[-1].name in ("zoom", "bones")
-        names = (entry.name for entry in anatomy[-1 - needs_parent :] + (direction[1:] or direction))
-        return ", ".join(_ABBREVIATED.sub(r"\1", name) for name in names) or "unspecified"
+        modality = [] if code.startswith(PLAIN_RADIOGRAPHY) else technique[: 2 if code[0] in "134" else 1][-1:]
+        entries = modality + (anatomy[-1 - needs_parent :] or biosystem[-1:]) + (direction[1:] or direction)
+        return ", ".join(_ABBREVIATED.sub(r"\1", entry.name) for entry in entries) or "unspecified"
 
     def mirror(self, code: str) -> str:
         """The code of the same image flipped left to right."""

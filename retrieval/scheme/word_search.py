@@ -1,4 +1,4 @@
-"""From a few typed letters to whole codes: `le kn l` finds the lateral view of the left knee."""
+"""From a few typed letters to whole codes: `l kn lat` finds the lateral view of the left knee."""
 
 # ruff: noqa: RUF071  Codes are meant to be compared character by character.
 import heapq

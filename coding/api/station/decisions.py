@@ -9,9 +9,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from coding.api.access import user_of
-from coding.api.images import CodeChoiceSerializer, image_for
+from coding.api.images import SAW_STATE, CodeChoiceSerializer, image_for
 from coding.api.shapes import Shape, valid
-from coding.models import Decision, Kind, Role
+from coding.models import Decision, Kind, Role, State
 from coding.workflow import screening
 from coding.workflow.decisions import Choice, decide, undo
 from coding.workflow.queue_series import code_series
@@ -22,6 +22,7 @@ class NotedChoiceSerializer(Shape):
     replaces = serializers.CharField(
         max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
     )
+    saw_state = serializers.ChoiceField(State.values, required=False, help_text=SAW_STATE)
     step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
 
 

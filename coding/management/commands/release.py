@@ -50,7 +50,10 @@ class Command(IrmaCommand):
 
     def _cut(self, **options: Any) -> None:
         job = start_cut(None, {field: options[field] for field in LONGEST})
-        self._show(Release.objects.get(pk=self.see_through(job, "Cutting the release")["release"]).name)
+        outcome = self.see_through(job, "Cutting the release")
+        if outcome["flagged"]:
+            self.say(f"Left out {outcome['flagged']:,} references that may show a name, and wait for a reviewer.")
+        self._show(Release.objects.get(pk=outcome["release"]).name)
 
     def _list(self, **options: Any) -> None:
         for release in releases():

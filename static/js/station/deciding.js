@@ -7,6 +7,8 @@ import { newStep } from "./outbox.js";
 import { describe } from "./scheme.js";
 import { awaitNeighbour } from "./shortcuts.js";
 
+const seenOf = (image) => ({ replaces: image.code, saw_state: image.state });
+
 export function decidingActions(screen, sitting) {
   const { draft, offers, search } = screen;
 
@@ -35,7 +37,7 @@ export function decidingActions(screen, sitting) {
       step,
       method: "PUT",
       path: `images/${image.id}/${slices ? "series/" : ""}code/`,
-      body: { step, code, how, replaces: image.code, adopted_from: adoptedFrom(offer), suggested: offers.suggestion(0)?.code ?? "" },
+      body: { step, code, how, ...seenOf(image), adopted_from: adoptedFrom(offer), suggested: offers.suggestion(0)?.code ?? "" },
       summary: `${title}${title === code ? "" : ` ${code}`}${slices ? `, with ${counted(slices.length, "more slice")}` : ""}`,
       chosen: { id: image.id, code, title },
       slices,
@@ -69,12 +71,12 @@ export function decidingActions(screen, sitting) {
     const answer = isOpen() && (await askReader(kind));
     if (!answer || sitting.current !== image) return;
     const step = newStep();
-    sitting.decide({ step, method: "POST", path: `images/${image.id}/${kind}/`, body: { step, note: answer.note, replaces: image.code }, summary });
+    sitting.decide({ step, method: "POST", path: `images/${image.id}/${kind}/`, body: { step, note: answer.note, ...seenOf(image) }, summary });
   }
 
   return {
     save() {
-      if (search.hasText) return search.chosen && save(search.chosen);
+      if (search.hasText) return save(search.chosen, "Not saved: no code has been found for these words yet.");
       if (draft.problem) return warn(draft.problem);
       if (!draftChangedUnderTheKey()) save(draft.offer, NO_CODE);
     },

@@ -28,7 +28,7 @@ export async function showRefusal({ entry, error }, outbox, sitting) {
   };
   const insist = () => {
     const step = newStep();
-    sitting.send({ ...entry, step, body: { ...entry.body, step, replaces: theirs } });
+    sitting.send({ ...entry, step, body: { ...entry.body, step, replaces: theirs, saw_state: undefined } });
   };
   showTrouble(
     entry.step,

@@ -13,7 +13,7 @@ from coding.errors import Conflict
 from coding.ingest import batches, demo, finishing, stages
 from coding.ingest.report import report_csv, report_rows
 from coding.ingest.stages import ingest_sources
-from coding.jobs.queue import due_jobs
+from coding.jobs.queue import due_jobs, enqueue
 from coding.jobs.running import run_next
 from coding.models import Batch, Image, Job, Source, Status, Tally
 from coding.search.results import Query, similar_to_image
@@ -166,11 +166,12 @@ def test_a_fault_of_ours_fails_only_the_file_that_brought_it_out(site, monkeypat
 
 
 def test_an_upload_that_no_row_knows_is_swept_away_after_a_while(site):
-    for name, age in (("incoming/stray", 7200), ("incoming/arriving", 5)):
+    for name, age in (("incoming/stray", 7200), ("incoming/arriving", 5), ("incoming/release", 7200)):
         default_storage.save(name, io.BytesIO(b"x"))
         os.utime(default_storage.path(name), (time.time() - age,) * 2)
+    enqueue("import_release", {"upload": "incoming/release"}, host="another-machine")
     site.idle()
-    assert list(files.names_in("incoming")) == ["incoming/arriving"]
+    assert sorted(files.names_in("incoming")) == ["incoming/arriving", "incoming/release"]
 
 
 def test_a_finished_batch_takes_no_more(site):

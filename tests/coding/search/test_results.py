@@ -134,6 +134,7 @@ def test_idle_workers_store_predictions_and_refresh_them(site):
     site.idle()
     waiting.refresh_from_db()
     assert (waiting.predicted_code, waiting.code) == (waiting.true_code, "")
+    assert Image.objects.get(pk=waiting.predicted_from).code == waiting.true_code
     assert waiting.region_bits and Site.current().calibration
 
 

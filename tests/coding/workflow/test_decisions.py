@@ -78,6 +78,23 @@ def test_an_image_read_twice_is_a_reference_only_if_both_agree(site, image, seco
     assert now(image) == outcome
 
 
+def test_a_second_reader_cannot_guess_until_they_agree(site, image):
+    Site.write(second_reading_share=1)
+    other = site.user("reader", "second-reader")
+    decide(site.user("reader"), [Choice(image.pk, KNEE)])
+    undo(other, decide(other, [Choice(image.pk, HAND)])[0].step)
+    decide(other, [Choice(image.pk, KNEE)])
+    assert now(image) == (State.REVIEW, "")
+
+
+@pytest.mark.parametrize("kind", [Kind.QUESTION, Kind.UNCODABLE])
+def test_a_key_pressed_on_a_stale_screen_overrules_no_question_or_verdict(site, image, kind):
+    decide(site.user("reader"), [Choice(image.pk, kind=kind, note="wrong patient")])
+    with pytest.raises(Conflict, match="got there first"):
+        decide(site.user("reviewer"), [Choice(image.pk, KNEE, saw_state=State.UNCODED)])
+    decide(site.user("reviewer"), [Choice(image.pk, KNEE, saw_state=now(image)[0])])
+
+
 def test_a_reader_is_never_their_own_second(site, image):
     Site.write(second_reading_share=1)
     reader = site.user("reader")

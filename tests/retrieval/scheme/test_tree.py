@@ -27,6 +27,8 @@ def test_a_code_has_words():
         "biosystem": "musculoskeletal system",
     }
     assert scheme.title("1121-230-942-700") == "left knee, mediolateral"
+    assert scheme.title("1410-000-200-000") == "CT, cranium"
+    assert scheme.title("2200-000-000-480") == "ultrasound imaging, liver"
 
 
 def test_children_are_the_next_characters():
