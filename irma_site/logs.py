@@ -17,6 +17,8 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage() if record.name.startswith("coding") else str(record.msg),
             **getattr(record, "fields", {}),
         }
+        if status := getattr(record, "status_code", None):
+            entry |= {"message": "Request failed", "status": status}
         if record.exc_info and record.exc_info[1]:
             # An exception's text may quote a file name or a row; its type and place cannot.
             error = record.exc_info[1]

@@ -71,7 +71,7 @@ def wake_a_worker() -> None:
     try:
         app.send_task(WAKE, expires=60)
     except OperationalError:
-        log.warning("The broker cannot be reached; workers will find the job at their next heartbeat")
+        log.warning("The broker cannot be reached; workers will find the job by themselves")
 
 
 def due_jobs() -> QuerySet[Job]:

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from coding.job_kinds import CHORES
-from coding.jobs.queue import LEASE, due_jobs, take_back_lost_jobs, wake_a_worker
+from coding.jobs.queue import LEASE, take_back_lost_jobs
 from coding.jobs.running import in_hand, run_next
 from coding.models import Job, JobState, Worker
 from coding.scratch import HOST, process_name, sweep_scratch
@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2
 POLL_SECONDS = 0.1
+
+knock = threading.Event()
+"""Set when the broker says that there is work. Threads that wait for it still look by themselves, only less often."""
 
 
 def keep_leases() -> None:
@@ -40,8 +43,13 @@ def heartbeat(threads: int) -> None:
         name=process_name(), defaults={"host": HOST, "threads": threads, "seen": timezone.now()}
     )
     schedule_chores()
-    for _ in due_jobs()[: max(0, threads - len(in_hand))]:
-        wake_a_worker()
+
+
+def run_or_await_a_knock() -> bool:
+    if not run_next():
+        knock.wait(HEARTBEAT_SECONDS)
+        knock.clear()
+    return True
 
 
 def schedule_chores() -> None:

@@ -16,12 +16,11 @@ from coding.models import AuditEvent, Image, Release, ReleasedImage, Site, State
 from coding.pseudonyms import shown
 from coding.releases.cards import LONGEST, new_card
 from coding.releases.manifest import canonical, seal_of, sha256_of
-from coding.workflow import screening
 from coding.workflow.ledger import changing_references
 
 CHUNK = 2000
 MOST_PASSES = 5
-_NOTHING_TO_RELEASE = "There are no references to release yet. The demo and flagged images do not count."
+_NOTHING_TO_RELEASE = "There are no references to release yet. Code or import some images; the demo does not count."
 
 
 def checked(typed: Mapping[str, str]) -> dict[str, str]:
@@ -44,7 +43,6 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
         Release.objects.filter(name=texts["name"]).delete()  # What a killed try has left.
         release = Release.objects.create(name=texts["name"])
     try:
-        _screen_references(progress)
         _freeze(release, progress)
         card = new_card(release, texts)
         if not card["images"]:
@@ -61,16 +59,8 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
 
 
 def flagged_references() -> QuerySet[Image]:
-    """A release leaves these out, since their pixels could not travel with it."""
+    """A release lists these, but withholds them until their flags are cleared."""
     return Image.objects.references().filter(demo=False, flag__gt="")
-
-
-def _screen_references(progress: Progress) -> None:
-    waiting = screening.unscreened().filter(state=State.CODED, flag="")
-    total, done = waiting.count(), 0
-    while image := waiting.first():
-        screening.screen(image)
-        progress(min(done := done + 1, total), total)
 
 
 def _freeze(release: Release, progress: Progress) -> None:
@@ -96,7 +86,7 @@ def _freeze(release: Release, progress: Progress) -> None:
 
 def _copy(release: Release, images: QuerySet[Image]) -> None:
     release.images.filter(number__in=images.values("pk")).delete()
-    references = images.filter(state=State.CODED, demo=False, flag="").annotate(side=SIDE_IN_USE)
+    references = images.filter(state=State.CODED, demo=False).annotate(side=SIDE_IN_USE)
     columns = "pk", "code", "side", "scan_digest", "patient", "finding", "given_regions", "region_bits"
     rows = [
         ReleasedImage(

@@ -23,8 +23,7 @@ def test_work_resumes_after_redis_is_emptied_and_postgresql_restarts(scaled, red
     with Workload(scaled.serve()) as work:
         work.moves_on()
         redis.close()
-        taken = len(work.batches)
-        wait_until(lambda: len(work.batches) > taken + 1)
+        work.moves_on()
         redis.start()
         work.moves_on()
         postgres.stop()
@@ -128,7 +127,7 @@ def test_with_files_in_s3_a_worker_needs_no_shared_disk(scaled, bucket, tmp_path
     admin = scaled.add_users(admin="admin")["admin"]
     files = [("file", (f"{n}.dcm", small_dicom(n))) for n in range(2)] + [("codes", ("c.csv", f"0,{CODES[0]}"))]
     assert admin.finished(admin.post("batches/", files=files).json()["id"])["counts"]["imported"] == 2
-    coded, other = admin.every("images/")
+    coded, other = sorted(admin.every("images/"), key=lambda image: image["state"])
     assert admin.get(other["preview"]).headers["Content-Type"] == "image/png"
     assert [near["id"] for near in admin.get(f"images/{other['id']}/similar/").json()["neighbours"]] == [coded["id"]]
     assert not list(tmp_path.glob("**/*.scan"))

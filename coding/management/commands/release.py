@@ -52,7 +52,7 @@ class Command(IrmaCommand):
         job = start_cut(None, {field: options[field] for field in LONGEST})
         outcome = self.see_through(job, "Cutting the release")
         if outcome["flagged"]:
-            self.say(f"Left out {outcome['flagged']:,} references that may show a name, and wait for a reviewer.")
+            self.say(f"{outcome['flagged']:,} references may show a name, and are withheld until they are cleared.")
         self._show(Release.objects.get(pk=outcome["release"]).name)
 
     def _list(self, **options: Any) -> None:

@@ -10,7 +10,7 @@ from django.core.management.base import CommandError
 
 from coding.jobs.queue import live_workers
 from coding.jobs.running import run_next
-from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, heartbeat, repeating
+from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, heartbeat, repeating, run_or_await_a_knock
 from coding.management.base import IrmaCommand, threads_here
 from coding.models import Worker
 from coding.scratch import HOST, process_name
@@ -40,14 +40,9 @@ class Command(IrmaCommand):
                 if settings.CELERY_BROKER_URL:
                     from irma_site.celery import app
 
-                    app.Worker(
-                        pool_cls="threads",
-                        concurrency=threads,
-                        without_mingle=True,
-                        without_gossip=True,
-                        without_heartbeat=True,
-                        quiet=True,
-                    ).start()
+                    with repeating(run_or_await_a_knock, 0, threads):
+                        alone = dict.fromkeys(("without_mingle", "without_gossip", "without_heartbeat"), True)
+                        app.Worker(pool_cls="solo", quiet=True, **alone).start()
                 else:
                     with repeating(run_next, POLL_SECONDS, threads):
                         signal.pause()

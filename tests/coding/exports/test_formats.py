@@ -70,7 +70,7 @@ def test_rows_past_a_workbooks_limit_are_refused_not_dropped(site, monkeypatch):
 
 def test_the_default_is_the_real_references_and_every_filter_is_an_option(site, tmp_path):
     knee, chest, uncoded = rows_only([KNEE, CHEST, None], modality="CR")
-    (hand,), (drawn,) = rows_only([HAND], finding="Cyst"), rows_only([KNEE], demo=True)
+    (hand,), (drawn,) = rows_only([HAND], finding="cyst"), rows_only([KNEE], demo=True)
     cases = {
         (): [knee, chest, hand],
         ("--state", "uncoded"): [uncoded],
@@ -80,7 +80,7 @@ def test_the_default_is_the_real_references_and_every_filter_is_an_option(site, 
         ("--modality", "cr"): [knee, chest],
         ("--region", "body"): [chest],
         ("--unspecified", "biosystem"): [chest],
-        ("--finding", "cyst"): [hand],
+        ("--finding", "Cyst"): [hand],
         ("--split", "test"): [],
         ("--demo",): [drawn],
     }
