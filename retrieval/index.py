@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retrieval.descriptors.base import Features
+from retrieval.descriptors.default import EVEN
 from retrieval.references import Mask
 
-BITS = 1024
-"""Taken from the vector's even part, so one scan finds an image and its mirror alike."""
-RESCORED_PER_ROW = 5
+BITS = EVEN
+"""The vector's even part, so one scan finds an image and its mirror alike."""
+RESCORED_PER_ROW = 2
 _SAMPLE = 20_000
 
 Sketches = NDArray[np.uint8]

@@ -17,7 +17,8 @@ from retrieval.references import Mask, References
 PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""
 
-FETCHED = 700
+FETCHED = 2000
+"""Among 100,000 close references, 700 changed one first answer in fifty against exact search; this, one in 400."""
 FITTED = 200
 CANDIDATES = 20
 DECAY = 0.25

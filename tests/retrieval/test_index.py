@@ -33,15 +33,15 @@ def test_only_a_shortlist_is_fetched(collection):
     assert len(fetched) == FETCHED
 
 
-def test_a_sketch_is_128_bytes_that_a_mirror_leaves_alone():
+def test_a_sketch_is_192_bytes_that_a_mirror_leaves_alone():
     vectors = cluster(0, 3)
-    assert index.sketch(vectors).shape == (3, 128)
+    assert index.sketch(vectors).shape == (3, 192)
     assert np.array_equal(index.sketch(vectors), index.sketch(flipped(vectors)))
 
 
 @pytest.mark.parametrize("mask", [slice(None), slice(1, None, 2), slice(1, None, 3)])
 def test_the_nearest_sketches_are_found_in_a_collection_large_enough_to_be_sampled(mask):
-    sketches = np.random.RandomState(0).randint(0, 256, (70_000, 128), np.uint8)
+    sketches = np.random.RandomState(0).randint(0, 256, (70_000, 192), np.uint8)
     near, allowed = np.arange(1, 70_000, 6000), np.zeros(70_000, bool)
     sketches[near], allowed[mask] = index.sketch(cluster(0, len(near))), True
     rows = index.shortlist(cluster(0, 1, seed=1)[0], sketches, allowed, 20)
