@@ -1,7 +1,9 @@
 """Compute, store and fetch the features of stored images."""
 
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from django.conf import settings
@@ -19,6 +21,7 @@ from retrieval.descriptors.base import Descriptor, Features, Picture
 
 PICTURE_SIDE = 512
 CHUNK = 32
+_COPY_HEADER, _COPY_TRAILER = 19, 2
 
 
 class VectorGone(LookupError):
@@ -41,16 +44,26 @@ def fetch_vectors(descriptor: Descriptor, image_ids: Sequence[int]) -> Features:
     found: dict[int, bytes] = {}
     with connection.cursor() as cursor:
         for start in range(0, len(image_ids), 5000):
-            ids = ",".join(str(int(image_id)) for image_id in image_ids[start : start + 5000])
-            cursor.execute(
-                f'SELECT image_id, "values" FROM coding_vector WHERE descriptor = %s AND image_id IN ({ids})',
-                [descriptor.key],
-            )
-            found.update(cursor.fetchall())
+            ids = ",".join(map("{:d}".format, image_ids[start : start + 5000]))
+            query = f'SELECT image_id, "values" FROM coding_vector WHERE descriptor = %s AND image_id IN ({ids})'
+            if connection.vendor == "postgresql":
+                found.update(_copied(cursor, cursor.mogrify(query, [descriptor.key]), descriptor))
+            else:
+                found.update(cursor.execute(query, [descriptor.key]).fetchall())
     try:
         return descriptor.from_bytes([found[image_id] for image_id in image_ids])
     except KeyError:
         raise VectorGone from None
+
+
+def _copied(cursor: Any, query: bytes, descriptor: Descriptor) -> Iterator[tuple[int, Any]]:
+    """Through binary COPY, since psycopg2 would have every value sent as hexadecimal text."""
+    with connection.wrap_database_errors:
+        cursor.copy_expert(b"COPY (%s) TO STDOUT (FORMAT binary)" % query, stream := io.BytesIO())
+    size = descriptor.length * np.dtype(descriptor.dtype).itemsize
+    row = np.dtype([("fields", ">i2"), ("id_size", ">i4"), ("id", ">i8"), ("size", ">i4"), ("values", "u1", size)])
+    rows = np.frombuffer(stream.getbuffer()[_COPY_HEADER:-_COPY_TRAILER], row)
+    return zip(rows["id"].tolist(), rows["values"], strict=True)
 
 
 def vector_of(image: Image, descriptor: Descriptor) -> Features:
