@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from coding.ingest import deflate64
+
 GIB = 1 << 30
 MAX_ARCHIVE_BYTES = 256 * GIB
 MAX_MEMBER_BYTES = 4 * GIB
@@ -184,9 +186,10 @@ def _problem(info: zipfile.ZipInfo) -> str | None:
         return "it is a symbolic link, not a file"
     if info.flag_bits & _ENCRYPTED:
         return "it is encrypted; unpack the archive with its password and import the folder"
-    if info.compress_type not in _STEPS:
-        method = "Deflate64" if info.compress_type == 9 else f"method {info.compress_type}"
-        return f"its compression ({method}) is not supported; unpack the archive and import the folder"
+    if info.compress_type not in (*_STEPS, deflate64.METHOD):
+        return (
+            f"its compression (method {info.compress_type}) is not supported; unpack the archive and import the folder"
+        )
     if info.file_size > MAX_MEMBER_BYTES:
         return f"it is too large: more than {MAX_MEMBER_BYTES // GIB} GiB unpacked"
     return None
@@ -210,18 +213,24 @@ def _at(archive: zipfile.ZipFile, position: int) -> zipfile.ZipInfo:
 
 
 def _chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo, first: int | None = None) -> Iterator[bytes]:
-    """All of a member, or its `first` bytes. zipfile stops at the declared size, and checks the CRC there."""
+    """All of a member, or at least its `first` bytes. zipfile stops at the declared size, and checks the CRC there."""
     if problem := _problem(info):
         raise BadArchive(problem)
-    step = _STEPS[info.compress_type]
+    left = info.file_size + 1 if first is None else first
     with _damage_as("it is damaged in the archive: its data cannot be unpacked or fails the CRC check"):
-        member = archive.open(info)
+        is_deflate64 = info.compress_type == deflate64.METHOD
+        for chunk in deflate64.unpacked(archive, info) if is_deflate64 else _unpacked(archive, info, left):
+            yield chunk
+            if first is not None and (left := left - len(chunk)) <= 0:
+                return
+
+
+def _unpacked(archive: zipfile.ZipFile, info: zipfile.ZipInfo, most_at_once: int) -> Iterator[bytes]:
+    step = _STEPS[info.compress_type]
+    with archive.open(info) as member:
         member.MIN_READ_SIZE = min(step, 4096)  # type: ignore[attr-defined]
-        with member:
-            left = info.file_size + 1 if first is None else first
-            while left > 0 and (chunk := member.read(min(step, left))):
-                left -= len(chunk)
-                yield chunk
+        while chunk := member.read(min(step, most_at_once)):
+            yield chunk
 
 
 @contextmanager

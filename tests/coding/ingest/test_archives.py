@@ -2,10 +2,13 @@ import errno
 import io
 import os
 import random
+import struct
 import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import inflate64
 import pytest
 
 from coding.ingest import archives
@@ -77,7 +80,7 @@ def test_members_of_nested_archives_are_listed_and_extracted(saved, method):
         (zipped({"/a": b"1"}), "leads out"),
         (zipped({"b\\..\\..\\a": b"1"}), "leads out"),
         (with_directory_field(zipped({"a": b"1"}), 8, b"\x01"), "encrypted"),
-        (with_directory_field(zipped({"a": b"1"}), 10, b"\x09"), "Deflate64"),
+        (with_directory_field(zipped({"a": b"1"}), 10, b"\x62"), "method 98"),
         (with_directory_field(zipped({"a": b"1"}), 40, b"\xff\xa1"), "symbolic link"),
     ],
     ids=range(6),
@@ -88,6 +91,30 @@ def test_a_member_that_cannot_be_had_says_why_and_is_never_extracted(saved, cont
     assert cause in member.problem
     with pytest.raises(BadArchive, match=cause):
         content_of(archive, member.locator)
+
+
+def as_windows_explorer_packs(content, size=None, checksum=None):
+    deflater = inflate64.Deflater()
+    packed = zipped({"a": deflater.deflate(content) + deflater.flush()}, zipfile.ZIP_STORED)
+    for offset, value in ((16, checksum or zlib.crc32(content)), (24, size or len(content))):
+        packed = with_directory_field(packed, offset, struct.pack("<I", value))
+    return with_directory_field(packed, 10, b"\x09")
+
+
+FAR_REPEAT = random.Random(0).randbytes(50_000) * 3  # Further back than plain Deflate can look.
+
+
+@pytest.mark.parametrize("content", [FAR_REPEAT, b"1", b""], ids=len)
+def test_deflate64_is_read(saved, content):
+    archive = saved(as_windows_explorer_packs(content))
+    assert list(members(archive)) == [Member("a", [0])]
+    assert content_of(archive, [0]) == content
+
+
+@pytest.mark.parametrize("wrong", [{"size": 1000}, {"size": 10**6}, {"checksum": 1}], ids=str)
+def test_deflate64_that_is_not_as_declared_is_damaged(saved, wrong):
+    with pytest.raises(BadArchive, match="damaged"):
+        content_of(saved(as_windows_explorer_packs(FAR_REPEAT, **wrong)), [0])
 
 
 def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
