@@ -100,6 +100,8 @@ class _Handler(BaseHTTPRequestHandler):
             head = f"a preamble\r\n--{BOUNDARY}\r\nContent-Type: application/dicom\r\n\r\n".encode()
             content_type = f'Multipart/Related; type="application/dicom"; boundary="{BOUNDARY}"'
             return 200, {"Content-Type": content_type}, head + pacs.files[steps[5]] + f"\r\n--{BOUNDARY}--".encode()
+        if steps[-1] == "metadata":
+            return 200, {}, json.dumps([dcmread(io.BytesIO(pacs.files[steps[5]])).to_json_dict()]).encode()
         query |= zip(("StudyInstanceUID", "SeriesInstanceUID"), steps[1::2], strict=False)
         key = "StudyInstanceUID" if steps == ["studies"] else "SOPInstanceUID"
         found = list({header[key].value: header for header in pacs.headers.values() if _fits(header, query)}.values())

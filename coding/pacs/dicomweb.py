@@ -106,6 +106,16 @@ class Pacs:
         """The first page alone."""
         return self._page(path, query)[0]
 
+    def header(self, study: str, series: str, instance: str) -> Match:
+        """Empty if the PACS does not offer it."""
+        try:
+            found = self.matches(("studies", study, "series", series, "instances", instance, "metadata"), {})
+        except PassingError:
+            raise
+        except PacsError:
+            found = []
+        return found[0] if found else {}
+
     def blame(self, error: PacsError) -> None:
         """Return if the fault lies with the one thing that was asked for; raise if the whole PACS fails."""
         try:

@@ -85,7 +85,7 @@ def _send(pacs: Pacs, server: PacsServer, image_id: int) -> str:
     located = _locate(pacs, image_id)
     if located is None:
         return NOT_IN_PACS
-    source, original, study = located
+    source, original, from_pacs = located
     site = Site.current()
     series = _uid(site, original)
     earlier = _reports_in(pacs, original.study, series)
@@ -109,7 +109,7 @@ def _send(pacs: Pacs, server: PacsServer, image_id: int) -> str:
             predecessor=earlier.get(number - 1),
             described=site_scheme(site).describe(image.code),
             decided=timezone.localtime(image.decision.at),
-            from_pacs={keyword: text_of(study, keyword) for keyword in REQUIRED_FROM_PACS + OPTIONAL_FROM_PACS},
+            from_pacs=from_pacs,
         )
         pacs.store(original.study, encoded(report))
     with transaction.atomic():
@@ -119,7 +119,7 @@ def _send(pacs: Pacs, server: PacsServer, image_id: int) -> str:
     return outcome
 
 
-def _locate(pacs: Pacs, image_id: int) -> tuple[Source, Instance, Match] | None:
+def _locate(pacs: Pacs, image_id: int) -> tuple[Source, Instance, dict[str, str]] | None:
     """The image's original in the PACS, and its study and patient as the PACS has them now."""
     sources = Source.objects.filter(image=image_id).exclude(study_uid="").exclude(sop_uid="").order_by("-id")
     for source in {(s.study_uid, s.sop_uid): s for s in sources}.values():
@@ -130,8 +130,21 @@ def _locate(pacs: Pacs, image_id: int) -> tuple[Source, Instance, Match] | None:
             series = text_of(instance, "SeriesInstanceUID") or source.series_uid
             sop_class = text_of(instance, "SOPClassUID") or source.sop_class_uid
             original = Instance(source.study_uid, series, sop_class, source.sop_uid)
-            return source, original, _study_of(pacs, source.study_uid, instance)
+            study = _study_of(pacs, source.study_uid, instance)
+            return source, original, _attributes(study, pacs.header(original.study, series, original.uid))
     return None
+
+
+def _attributes(study: Match, header: Match) -> dict[str, str]:
+    """The search is up to date, but Orthanc's drops the letters that Latin-1 lacks. The header still has those."""
+    attributes = {}
+    for keyword in REQUIRED_FROM_PACS + OPTIONAL_FROM_PACS:
+        found, whole = text_of(study, keyword), text_of(header, keyword)
+        remains = whole.encode("latin-1", "ignore").decode("latin-1")
+        attributes[keyword] = whole if remains.strip("= ") == found.strip("= ") else found
+        if keyword.endswith(("Date", "Time")):  # Old archives hold 1993.04.30 and 11:27:24, which DICOM has retired.
+            attributes[keyword] = found.replace("." if keyword.endswith("Date") else ":", "")
+    return attributes
 
 
 def _study_of(pacs: Pacs, uid: str, instance: Match) -> Match:

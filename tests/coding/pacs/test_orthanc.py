@@ -14,8 +14,8 @@ from tests.dicom_factory import make_dicom
 
 JSON = "application/json"
 STUDY = {
-    "SpecificCharacterSet": "ISO_IR 100",
-    "PatientName": "Zebrowood^Ägidia",
+    "SpecificCharacterSet": "ISO_IR 101",
+    "PatientName": "Zebrowood^Ägidia Łucja",
     "PatientID": "ZEBRO-1",
     "IssuerOfPatientID": "HOSPITAL",
     "PatientBirthDate": "19470312",

@@ -65,6 +65,31 @@ def test_the_patient_is_as_the_pacs_has_it_now(pacs, image, send):
     assert (pacs.reports()[0].PatientName, pacs.reports()[0].PatientID) == ("Yamada^Tarou=山田^太郎", "MERGED")
 
 
+@pytest.mark.parametrize(
+    ("stored", "found", "reported"),
+    [("Dvořák^Łukasz", "Dvoák^ukasz", "Dvořák^Łukasz"), ("Иванова^Анна", "Ким^Анна", "Ким^Анна")],
+)
+def test_letters_that_a_search_drops_come_from_the_original(pacs, pull, give_code, send, stored, found, reported):
+    (uid,) = pacs.add_study("1.2.777", PatientName=stored)
+    give_code(pull("1.2.777").images.get(), KNEE)
+    pacs.headers[uid].PatientName = found
+    send()
+    assert pacs.reports()[0].PatientName == reported
+
+
+def test_a_pacs_that_offers_no_headers_gets_its_report_too(pacs, image, send):
+    pacs.fail("/metadata", 501)
+    assert send() == {"sent": 1} and pacs.reports()[0].PatientName == "Zebrowood^Ägidia"
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+def test_dates_and_times_in_the_retired_form_are_sent_in_todays(pacs, image, send):
+    (header,) = pacs.headers.values()
+    header.StudyDate, header.StudyTime = "1993.04.30", "11:27:24.5"
+    send()
+    assert (pacs.reports()[0].StudyDate, pacs.reports()[0].StudyTime) == ("19930430", "112724.5")
+
+
 def test_sending_twice_makes_no_second_report_even_if_the_first_was_never_recorded(pacs, image, send):
     send()
     asked = len(pacs.asked)
