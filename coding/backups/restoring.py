@@ -21,6 +21,7 @@ from coding.backups.folder import FILES, FORMAT, LABEL, SUMS, TABLES, UNFINISHED
 from coding.errors import Conflict, Refused
 from coding.models import AuditEvent, Job, JobState, Worker
 from coding.startup import open_site
+from coding.workflow.erasing import DERIVED_FOLDERS
 
 _OF_AN_UNUSED_SITE = {"Site", "Worker", "Job", "AuditEvent"}
 """What a site has once it has merely been started."""
@@ -43,6 +44,9 @@ def restore(folder: Path, stage: Stage, *, despite_damage: bool = False) -> dict
                     )
                 left_out.append(name)
             advance(1)
+    for derived in DERIVED_FOLDERS:  # What a lost database left here may be of a later day than the backup.
+        for name in files.names_in(derived):
+            default_storage.delete(name)
     with stage("Restoring files") as progress:
         advance, damaged = counting(progress, label["files"]), set(left_out)
         for _, name in _listed(folder):

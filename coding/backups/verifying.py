@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 import numpy as np
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.db.models import Count, F, Q
 
 from coding import files
@@ -17,10 +17,11 @@ from coding.backups.folder import counting
 from coding.backups.named_files import waiting_uploads
 from coding.backups.orphans import STALE_AFTER, age_of, orphans
 from coding.backups.tables import one_moment
+from coding.errors import Refused
 from coding.exports.chunks import in_chunks
 from coding.exports.zipping import blocks_of
 from coding.imaging.stored import StoredScan
-from coding.models import Image, Job, Site, State, Tally, Vector
+from coding.models import Batch, Image, Job, Site, State, Tally, Vector
 from coding.releases.catalogue import releases
 from coding.releases.manifest import is_intact, sha256_of
 from coding.search.methods import method_at
@@ -41,6 +42,14 @@ class Fault:
 
 
 def verify(stage: Stage, *, delete_orphans: bool = False) -> Iterator[Fault]:
+    if complaints := _complaints_of_sqlite():
+        yield from (Fault("altered", f"the database file ({complaint})") for complaint in complaints)
+        raise Refused("Nothing else was checked or mended, since the database is damaged. Restore a backup.")
+    if delete_orphans and not Batch.objects.exists() and any(files.names_in("images")):
+        raise Refused(
+            "This database has never held an image, yet the storage has some, which may be another site's. "
+            "Nothing was deleted. Check DATABASE_URL, IRMA_DATA_DIR and IRMA_STORAGE_URL."
+        )
     yield from _database_faults()
     with stage("Checking images") as progress:
         descriptor = method_at(Site.current()).descriptor
@@ -60,11 +69,19 @@ def verify(stage: Stage, *, delete_orphans: bool = False) -> Iterator[Fault]:
             yield Fault("stale" if is_stale else "orphaned", f"the file {name}", is_stale or delete_orphans)
 
 
+def _complaints_of_sqlite() -> list[str]:
+    if connection.vendor != "sqlite":
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA quick_check(10)")
+        try:
+            said = [" ".join(text.split()) for (text,) in cursor.fetchall()]
+        except DatabaseError as error:
+            said = [str(error)]
+    return [] if said == ["ok"] else said
+
+
 def _database_faults() -> Iterator[Fault]:
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            complaints = [said for (said,) in cursor.execute("PRAGMA quick_check(10)").fetchall() if said != "ok"]
-        yield from (Fault("altered", f"the database file ({complaint})") for complaint in complaints)
     yield from _tally_faults()
     undecided = Q(decision=None) & ~Q(state=State.UNCODED)
     otherwise = ~Q(state=F("decision__state")) | Q(state=State.CODED) & ~Q(code=F("decision__code"))

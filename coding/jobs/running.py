@@ -1,11 +1,12 @@
 """Run one claimed job, and record how it ended."""
 
 import logging
+import re
 import time
 from datetime import timedelta
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -81,6 +82,8 @@ def passing_fault(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, OperationalError | InterfaceError):
         return "The disk is full." if "full" in str(error) else "The database cannot be reached."
+    if isinstance(error, DatabaseError) and re.match("database disk image is malformed|file is not a data", str(error)):
+        return "The database's file is damaged. Restore a backup."
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
         return f"Storage cannot be used: {error.strerror or type(error).__name__}."
     if type(error).__module__.startswith(("botocore", "boto3")):

@@ -40,6 +40,9 @@ class Command(IrmaCommand):
         for path in [*paths, *(target.absolute().parent for target in writers)]:
             if not path.exists():
                 raise CommandError(f"{path}: there is no such file or folder.")
+        for target, endings in ((options["csv"], [".csv"]), (options["html"], [".html", ".htm"])):
+            if target and not _may_be_written(target, endings):
+                raise CommandError(f"{target} exists, and is no {endings[0]} file. Give another name.")
         warm_up()
         audit = Audit(confidence)
         with self.progress("Preparing the method") as report:
@@ -49,7 +52,9 @@ class Command(IrmaCommand):
                 audit.add(verdict)
                 report(audit.counts["files"], 0)
         for target, write in writers.items():
-            target.touch(0o600)  # Pictures and file names are patient data.
+            target.touch(0o600)
+            if target.is_file():
+                target.chmod(0o600)  # Pictures and file names are patient data.
             with target.open("w", encoding="utf-8", newline="") as file:
                 write(audit, file)
         if options["json"]:
@@ -71,3 +76,9 @@ class Command(IrmaCommand):
             if len(group.findings) > SHOWN:
                 self.stdout.write("  ... --csv FILE lists all.")
         self.stdout.write(", ".join(f"{count:,} {name}" for name, count in audit.counts.items()))
+
+
+def _may_be_written(target: Path, endings: list[str]) -> bool:
+    """`--csv *.dcm`, with the name forgotten, must not cost an original."""
+    is_filled = target.is_file() and target.stat().st_size > 0
+    return not target.is_dir() and (not is_filled or target.suffix.lower() in endings)

@@ -240,3 +240,13 @@ def test_a_running_embedded_site_is_restored_into_and_backed_up(site, embedded, 
     irma("restore", tmp_path / "second")
     site.work()
     assert Image.objects.count() == 9 and irma("verify") == (0, [])
+
+
+def test_a_restore_drops_what_a_lost_database_had_derived(site, tmp_path):
+    site.add(CODES[:1])
+    irma("backup", tmp_path / "backup")
+    stored("index").mkdir()
+    stored("index/of-a-later-day").write_text("derived")
+    call_command("flush", interactive=False, verbosity=0)
+    assert irma("restore", tmp_path / "backup")[0] == 0
+    assert list(files.names_in("index")) == []

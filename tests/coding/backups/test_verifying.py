@@ -1,7 +1,10 @@
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
 
 from coding import files
 from coding.backups import orphans, verifying
@@ -74,8 +77,9 @@ def test_what_cannot_be_derived_is_reported_each_time(site):
 
 
 def test_a_stale_upload_is_deleted_and_an_orphan_only_when_asked(site):
+    site.add(CODES[:1])
     for name in ("images/abc/abc.scan", "incoming/old", "exports/derived"):
-        stored(name).parent.mkdir(parents=True)
+        stored(name).parent.mkdir(parents=True, exist_ok=True)
         stored(name).write_text("content")
     os.utime(stored("incoming/old"), (0, 0))
     assert faults() == {("orphaned", "the file images/abc/abc.scan", False), ("stale", "the file incoming/old", True)}
@@ -107,3 +111,29 @@ def test_an_image_erased_while_it_is_checked_is_neither_a_fault_nor_drawn_again(
     monkeypatch.setattr(verifying, "_fault_of_vector", erased_meanwhile)
     assert list(verifying.verify(unwatched)) == []
     assert list(stored("images").glob("*/*")) == []
+
+
+def test_the_wrong_database_does_not_cost_a_site_its_images(site):
+    (image,) = site.add(CODES[:1])
+    call_command("flush", interactive=False, verbosity=0)
+    with pytest.raises(CommandError, match="never held an image"):
+        irma("verify", "--delete-orphans")
+    assert file_of(image, "scan").exists()
+
+
+@pytest.mark.slow
+def test_a_damaged_database_file_is_reported_and_nothing_is_deleted_on_its_word(embedded):
+    embedded.run("user", "bot", "--role", "client")
+    (orphan := embedded.data / "files/orphan").parent.mkdir()
+    orphan.touch()
+    with closing(sqlite3.connect(path := embedded.data / "irma.sqlite3")) as database:
+        ((start,),) = database.execute(
+            "SELECT (rootpage - 1) * page_size FROM sqlite_master, pragma_page_size WHERE name = 'coding_user'"
+        )
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(b"damaged" * 100)
+    for command in (["verify", "--delete-orphans"], ["token", "bot"]):
+        stopped = embedded.run(*command, check=False)
+        assert stopped.returncode == 1 and stopped.stderr.endswith("damaged. Restore a backup.\n"), stopped.stderr
+    assert orphan.exists()

@@ -102,3 +102,14 @@ def test_the_patients_own_references_have_no_say(folder):
 def test_a_site_without_references_says_so(site, tmp_path):
     with pytest.raises(CommandError, match="no references"):
         audit(tmp_path)
+
+
+def test_an_original_is_never_overwritten_but_an_earlier_audit_is_and_privately(folder):
+    (image := folder / "a.dcm").write_bytes(original := radiograph(HAND))
+    for option, target in (("--csv", image), ("--html", image), ("--csv", folder)):
+        with pytest.raises(CommandError, match="another name"):
+            audit(folder, option, target)
+    (earlier := folder / "audit.csv").write_text("earlier")
+    audit(folder, "--csv", earlier)
+    assert image.read_bytes() == original
+    assert earlier.read_text("utf-8-sig").startswith("device,") and earlier.stat().st_mode & 0o077 == 0
