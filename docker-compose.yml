@@ -11,8 +11,23 @@ x-irma: &irma
     CELERY_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env, from openssl rand -hex 32}@redis/0
     IRMA_SECRET_KEY: ${IRMA_SECRET_KEY:?Set it in .env, from openssl rand -hex 32}
     IRMA_PUBLIC_URL: ${IRMA_PUBLIC_URL:?Set it in .env, to the address that readers type}
-    IRMA_ALLOWED_CALLERS: ${IRMA_ALLOWED_CALLERS:-}
-    IRMA_LOG_LEVEL: ${IRMA_LOG_LEVEL:-warning}
+    # These are passed on if .env sets them.
+    IRMA_ALLOWED_CALLERS:
+    IRMA_ALLOWED_HOSTS:
+    IRMA_LOG_LEVEL:
+    IRMA_MAX_UPLOAD_GB:
+    IRMA_MODEL_DIR:
+    IRMA_PROXIES:
+    IRMA_REQUESTS_PER_MINUTE:
+    IRMA_STORAGE_URL:
+    IRMA_TIME_ZONE:
+    IRMA_WEB_PROCESSES:
+    IRMA_WORKERS:
+    AWS_ACCESS_KEY_ID:
+    AWS_DEFAULT_REGION:
+    AWS_ENDPOINT_URL:
+    AWS_SECRET_ACCESS_KEY:
+    REQUESTS_CA_BUNDLE:
   volumes:
     - data:/data
     - model:/home/irma/.cache

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 HELP = """IRMA Coder: give medical images their IRMA code.
 
@@ -29,6 +30,9 @@ Everything is stored under IRMA_DATA_DIR (default: your user's data folder)."""
 
 
 def prepare_process() -> None:
+    from irma_site.logs import log_warning
+
+    warnings.showwarning = log_warning  # type: ignore[assignment]
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "irma_site.settings")
     # We run images side by side; the libraries' own thread pools would only fight over the same cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):

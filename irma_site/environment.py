@@ -12,6 +12,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
+_HOST = r"([\w.-]+|\[[0-9a-fA-F:.]+\])"
+
 
 def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
@@ -24,17 +26,26 @@ def number(name: str, default: int, least: int = 1) -> int:
     return int(value)
 
 
-def url(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
+def url(name: str, pattern: str, example: str) -> SplitResult | None:
     if not text(name):
         return None
     try:
         parts = urlsplit(text(name))
-        valid = parts.scheme in schemes and parts.port != 0
+        valid = re.fullmatch(pattern, text(name), re.IGNORECASE) is not None and parts.port != 0
     except ValueError:
         valid = False
     if not valid:  # The value may hold a password, so it is not repeated.
         raise ImproperlyConfigured(f"{name} must look like {example}.")
     return parts
+
+
+def public_url() -> SplitResult | None:
+    return url("IRMA_PUBLIC_URL", rf"https?://{_HOST}(:\d+)?/?", "https://irma.example.org, with no path")
+
+
+def broker_url() -> str:
+    url("CELERY_BROKER_URL", r"rediss?://[^/?#]+(/\d*)?(\?.*)?", "redis://host:6379/0")
+    return text("CELERY_BROKER_URL")
 
 
 def data_folder() -> Path:
@@ -72,7 +83,7 @@ def secret_key(folder: Path) -> str:
 
 
 def database(folder: Path) -> dict[str, Any]:
-    if url("DATABASE_URL", ("postgres", "postgresql"), "postgresql://user:password@host/name"):
+    if url("DATABASE_URL", r"postgres(ql)?://[^/?#]*/[^@?#]+(\?.*)?", "postgresql://user:password@host/name"):
         config = environ.Env.db_url_config(text("DATABASE_URL"))
         config["OPTIONS"] = {"connect_timeout": 10, **config.get("OPTIONS", {})}
         return {**config, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
@@ -91,7 +102,7 @@ def database(folder: Path) -> dict[str, Any]:
 
 
 def file_storage(folder: Path) -> dict[str, Any]:
-    bucket = url("IRMA_STORAGE_URL", ("s3",), "s3://bucket/prefix")
+    bucket = url("IRMA_STORAGE_URL", r"s3://[\w.-]+(/[^?#]*)?", "s3://bucket/prefix")
     if bucket is None:
         return {"BACKEND": "coding.durable_storage.DurableStorage", "OPTIONS": {"location": folder / "files"}}
     options = {"bucket_name": bucket.netloc, "location": bucket.path.strip("/"), "max_memory_size": 32 << 20}
@@ -100,7 +111,9 @@ def file_storage(folder: Path) -> dict[str, Any]:
 
 def host_names(public: SplitResult | None) -> list[str]:
     names = ["localhost", "127.0.0.1", "[::1]", *re.findall(r"[^,\s]+", text("IRMA_ALLOWED_HOSTS"))]
-    return [*names, public.hostname] if public and public.hostname else names
+    if not all(re.fullmatch(rf"{_HOST}|\*", name) for name in names):
+        raise ImproperlyConfigured("IRMA_ALLOWED_HOSTS must look like irma,10.0.0.5,[fd00::5], with no scheme or port.")
+    return [*names, re.sub(r":\d+$", "", public.netloc)] if public else names
 
 
 def time_zone() -> str:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import traceback
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,8 +14,7 @@ class JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            # Other libraries fill their messages with paths and values, so those keep their placeholders.
-            "message": record.getMessage() if record.name.startswith("coding") else str(record.msg),
+            "message": _message(record),
             **getattr(record, "fields", {}),
         }
         if status := getattr(record, "status_code", None):
@@ -24,5 +24,23 @@ class JsonLines(logging.Formatter):
             error = record.exc_info[1]
             frames = traceback.extract_tb(error.__traceback__)
             entry["error"] = type(error).__name__
-            entry["stack"] = [f"{'/'.join(Path(f.filename).parts[-2:])}:{f.lineno} {f.name}" for f in frames]
+            entry["stack"] = [f"{_place(frame.filename, frame.lineno)} {frame.name}" for frame in frames]
         return json.dumps(entry, default=str)
+
+
+def log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+    """In place of `warnings.showwarning`, which prints the text."""
+    logging.getLogger("coding.warnings").warning("%s at %s", category.__name__, _place(filename, lineno))
+
+
+def _message(record: logging.LogRecord) -> str:
+    if record.name.startswith("coding"):
+        return record.getMessage()
+    # Libraries quote paths and values. A template can be shown without them; a finished sentence cannot.
+    if record.args:
+        return " ".join(re.sub(r"%(\(\w+\))?[-.\d]*[a-z]", "_", str(record.msg)).split())
+    return f"A library's message, which may quote data, from {_place(record.pathname, record.lineno)}"
+
+
+def _place(path: str, line: int | None) -> str:
+    return f"{'/'.join(Path(path).parts[-2:])}:{line}"

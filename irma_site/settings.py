@@ -1,4 +1,4 @@
-"""One set of settings for both deployments. docs/settings.md lists the variables."""
+"""One set of settings for both deployments. docs/deployment.md lists the variables."""
 
 import os
 from datetime import timedelta
@@ -13,7 +13,7 @@ django_stubs_ext.monkeypatch()  # Lets classes such as QuerySet and File take ty
 
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent  # A wheel, or a checkout.
-_PUBLIC = environment.url("IRMA_PUBLIC_URL", ("http", "https"), "https://irma.example.org")
+_PUBLIC = environment.public_url()
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 DATA_DIR = environment.data_folder()
@@ -24,8 +24,7 @@ REQUESTS_PER_MINUTE = environment.number("IRMA_REQUESTS_PER_MINUTE", 12_000)
 MAX_UPLOAD_BYTES = environment.number("IRMA_MAX_UPLOAD_GB", 20) << 30
 PROXIES = environment.number("IRMA_PROXIES", int(PUBLIC_URL.startswith("https:")), least=0)
 
-environment.url("CELERY_BROKER_URL", ("redis", "rediss"), "redis://host:6379/0")
-CELERY_BROKER_URL = environment.text("CELERY_BROKER_URL")
+CELERY_BROKER_URL = environment.broker_url()
 
 SECRET_KEY = environment.secret_key(DATA_DIR)
 ALLOWED_HOSTS = environment.host_names(_PUBLIC)
@@ -35,7 +34,7 @@ STORAGES = {
     "default": environment.file_storage(DATA_DIR),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler", "coding.api.bodies.LargeUpload"]
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 
@@ -54,6 +53,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "irma_site.redirects.keep_the_method",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "coding.views.middleware.guard_requests",
@@ -110,6 +110,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "coding.views.middleware.client_address"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=10)
+AXES_ENABLE_RETRY_AFTER_HEADER = True
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
@@ -140,7 +141,7 @@ REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_PERMISSION_CLASSES": ["coding.api.access.HasRole"],
     "DEFAULT_THROTTLE_CLASSES": ["coding.api.access.PerMinute"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["coding.api.bodies.Json"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coding.api.access.AnswerAnyAccept",
     "DEFAULT_PAGINATION_CLASS": "coding.api.paging.ById",
     "DEFAULT_SCHEMA_CLASS": "coding.api.schema.SchemaWithErrors",
@@ -164,12 +165,19 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "irma_site.logs.JsonLines"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "json"},
+        "nowhere": {"class": "logging.NullHandler"},
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "coding": {"level": environment.log_level()},
         "django": {"handlers": [], "level": "ERROR"},
-        # These quote what they were given: header values, or a password typed as a name.
-        **{name: {"level": "CRITICAL"} for name in ("axes", "pydicom", "pynetdicom", "dicomweb_client", "urllib3")},
+        "gunicorn.error": {"handlers": [], "propagate": True},
+        "gunicorn.http": {"level": "ERROR"},  # It warns of every HEAD request.
+        # These complain of what they were given. A level would not do: pydicom sets its own when it is imported.
+        **{
+            name: {"handlers": ["nowhere"], "propagate": False} for name in ("axes", "pydicom", "pynetdicom", "urllib3")
+        },
     },
 }

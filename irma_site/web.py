@@ -27,7 +27,7 @@ class WebServer(BaseApplication):
             "timeout": 120,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "post_worker_init": _warm_up,
+            "post_worker_init": _get_ready,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
@@ -41,9 +41,11 @@ class WebServer(BaseApplication):
         return application
 
 
-def _warm_up(worker: Any) -> None:
+def _get_ready(worker: Any) -> None:
     from coding.search.live_index import warm_up
+    from coding.startup import clear_leftovers
 
+    clear_leftovers()
     threading.Thread(target=warm_up, daemon=True).start()
 
 

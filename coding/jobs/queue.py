@@ -70,8 +70,9 @@ def wake_a_worker() -> None:
 
     try:
         app.send_task(WAKE, expires=60)
-    except OperationalError:
-        log.warning("The broker cannot be reached; workers will find the job by themselves")
+    except OperationalError as error:
+        cause = type(error.__cause__ or error).__name__
+        log.warning("The broker cannot be used (%s); workers will find the job by themselves", cause)
 
 
 def due_jobs() -> QuerySet[Job]:

@@ -78,6 +78,11 @@ def test_serve_prints_a_setup_link_serves_styled_pages_and_leaves_nothing_runnin
         ("IRMA_WORKERS", "many"),
         ("IRMA_SECRET_KEY", "hunter2"),
         ("IRMA_PUBLIC_URL", "irma.example.org"),
+        ("IRMA_PUBLIC_URL", "https://example.org/irma"),
+        ("IRMA_PUBLIC_URL", "https://user:hunter2@example.org"),
+        ("IRMA_ALLOWED_HOSTS", "irma:8000"),
+        ("IRMA_STORAGE_URL", "s3://key:hunter2@bucket"),
+        ("DATABASE_URL", "postgresql://user:hunter2@localhost"),
         ("IRMA_TIME_ZONE", "Berlin"),
         ("IRMA_DATA_DIR", "/dev/null/data"),
     ],
@@ -87,6 +92,11 @@ def test_a_wrong_setting_stops_the_start_with_a_message(embedded, name, value):
     stopped = embedded.run("serve", check=False)
     assert stopped.returncode == 1 and name in stopped.stderr
     assert "Traceback" not in stopped.stderr and "hunter2" not in stopped.stderr
+
+
+def test_a_broker_with_a_name_in_place_of_its_number_stops_the_start(scaled):
+    scaled.environment["CELERY_BROKER_URL"] += "irma"
+    assert "CELERY_BROKER_URL must look like" in scaled.run("verify", check=False).stderr
 
 
 def test_without_the_model_nothing_is_imported_and_the_cure_is_named(embedded, tmp_path):

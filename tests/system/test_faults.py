@@ -134,3 +134,14 @@ def test_with_files_in_s3_a_worker_needs_no_shared_disk(scaled, bucket, tmp_path
     scaled.run("verify")
     scaled.run("erase", "--image", coded["id"])
     assert stored() == ["preview", "scan", "thumbnail"]
+
+
+def test_a_wrong_bucket_or_key_stops_the_start_but_a_store_that_is_away_does_not(embedded, bucket):
+    def start(**changed):
+        embedded.environment |= bucket.environment | changed
+        return embedded.run("user", "bot", "--role", "client", check=False)
+
+    assert (start().returncode, start(AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}").returncode) == (0, 0)
+    for name, value in {"IRMA_STORAGE_URL": "s3://typo", "AWS_SECRET_ACCESS_KEY": "x", "AWS_ENDPOINT_URL": "x"}.items():
+        stopped = start(**{name: value})
+        assert stopped.returncode == 1 and stopped.stderr.startswith("irma: The bucket of IRMA_STORAGE_URL"), name

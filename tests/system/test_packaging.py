@@ -1,4 +1,5 @@
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -28,6 +29,13 @@ def test_compose_has_no_default_secret(secret):
     assert refused.returncode and secret in refused.stderr
 
 
+def test_compose_passes_on_every_setting():
+    documented = re.findall(r"^\| `(IRMA_\w+)`", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE)
+    given = dict.fromkeys({*documented, "AWS_ENDPOINT_URL", "REQUESTS_CA_BUNDLE"} - {"IRMA_DATA_DIR"}, "given")
+    services = json.loads(compose_config(GIVEN | given).stdout)["services"]
+    assert len(given) > 10 and services["worker"]["environment"].items() >= given.items()
+
+
 def test_the_commands_and_health_checks_of_compose_work(scaled):
     services = json.loads(compose_config(GIVEN).stdout)["services"]
     assert all("healthcheck" in service for service in services.values())
@@ -39,7 +47,8 @@ def test_the_commands_and_health_checks_of_compose_work(scaled):
             words = [word.replace(theirs, ours) for word in words]
         return words
 
-    scaled.environment = services["web"]["environment"] | scaled.environment
+    passed_on = {name: value for name, value in services["web"]["environment"].items() if value is not None}
+    scaled.environment = passed_on | scaled.environment
     assert "no issues" in scaled.run("check", "--deploy", "--fail-level", "WARNING").stdout
     scaled.server, *_ = (scaled.start(*local(services[name]["command"][1:])) for name in ("web", "worker", "receiver"))
     scaled.wait_until_healthy()

@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 from argparse import ArgumentParser
 from contextlib import suppress
@@ -10,7 +9,7 @@ from django.core.management.base import CommandError
 from coding.management.base import IrmaCommand
 from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
 from coding.pacs.reception import PAUSE_SECONDS, OpenBatches
-from coding.scratch import scratch_folder
+from coding.startup import clear_leftovers
 
 
 class Command(IrmaCommand):
@@ -51,12 +50,11 @@ class Command(IrmaCommand):
         batches = OpenBatches(pause)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with receiver.Receiver(host, port, allowed, batches) as server:
-            # In a container, a killed receiver had this same process id, and so this folder.
-            shutil.rmtree(scratch_folder())
+            clear_leftovers()
             warm_up()
             self.say(f"Receiving as {AE_TITLE} on {host} port {port}, from {', '.join(allowed) or 'this machine'}.")
             try:
                 with suppress(KeyboardInterrupt), receiver.following_up(batches):
                     server.serve_forever()
             finally:
-                shutil.rmtree(scratch_folder(), ignore_errors=True)
+                clear_leftovers()

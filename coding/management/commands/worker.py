@@ -14,6 +14,7 @@ from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, heartbeat, repea
 from coding.management.base import IrmaCommand, threads_here
 from coding.models import Worker
 from coding.scratch import HOST, process_name
+from coding.startup import clear_leftovers
 from irma_site.supervisor import stop_with_parent
 
 
@@ -33,6 +34,7 @@ class Command(IrmaCommand):
             raise CommandError("--threads takes a number of at least 1.")
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         stop_with_parent()
+        clear_leftovers()
         self.fetch_model()
         os.nice(10)  # Readers come first.
         try:

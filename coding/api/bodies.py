@@ -1,0 +1,32 @@
+"""How a request's body is read."""
+
+import tempfile
+from typing import Any
+
+from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler, TemporaryFileUploadHandler
+from rest_framework.exceptions import ParseError
+from rest_framework.parsers import JSONParser
+
+from coding.scratch import scratch_folder
+
+
+class Json(JSONParser):
+    def parse(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().parse(*args, **kwargs)
+        except RecursionError:
+            raise ParseError("The JSON is nested too deeply.") from None
+
+
+class _ScratchFile(TemporaryUploadedFile):
+    def __init__(self, *description: Any) -> None:
+        UploadedFile.__init__(self, tempfile.NamedTemporaryFile(dir=scratch_folder()), *description)  # noqa: SIM115
+
+
+class LargeUpload(TemporaryFileUploadHandler):
+    """Django's own file would bear the end of the sender's name for it, and outlast a killed process by a day."""
+
+    def new_file(self, *args: Any, **kwargs: Any) -> None:
+        FileUploadHandler.new_file(self, *args, **kwargs)
+        self.file = _ScratchFile(self.file_name, self.content_type, 0, self.charset, self.content_type_extra)
