@@ -1,6 +1,7 @@
 """Temporary files. They may hold a name, so they stay in the data folder and go when their process has gone."""
 
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -50,7 +51,9 @@ def scratch_file() -> Iterator[Path]:
 
 
 def sweep_scratch() -> None:
-    for entry in (settings.DATA_DIR / "tmp").iterdir():
+    """Only folders named after a process: the data folder may have had a tmp/ before we came."""
+    for folder in (settings.DATA_DIR / "tmp").iterdir():
         with suppress(FileNotFoundError):  # Another worker sweeps too.
-            if has_died(entry.name) or time.time() - entry.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            is_ours = re.fullmatch(r"\d+@.+", folder.name) and folder.is_dir()
+            if is_ours and (has_died(folder.name) or time.time() - folder.stat().st_mtime > ABANDONED_AFTER_SECONDS):
+                shutil.rmtree(folder)

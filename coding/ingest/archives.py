@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from coding.ingest import deflate64
+from coding.scratch import scratch_folder
 
 GIB = 1 << 30
 MAX_ARCHIVE_BYTES = 256 * GIB
@@ -267,7 +268,7 @@ def _opened(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
 
 @contextmanager
 def _nested(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[zipfile.ZipFile]:
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile(dir=scratch_folder()) as file:
         file.writelines(_chunks(archive, info))
         file.flush()
         with _opened(file) as inner:
