@@ -12,12 +12,12 @@ from coding import files
 from coding.api.access import user_of
 from coding.api.images import image_for
 from coding.api.shapes import DescribedCodeSerializer, NamedCodeSerializer, Shape, WordsSerializer, id_field, valid
-from coding.errors import Conflict, Refused
+from coding.errors import Refused
 from coding.image_filters import CODE_PREFIX
 from coding.models import Role, Site
 from coding.search.live_index import LABELS
 from coding.search.methods import method_at
-from coding.search.results import Query, Result, similar_to_file, similar_to_image
+from coding.search.results import Query, Result, read_unstored, similar_to_image, similar_to_unstored
 from retrieval.methods import NAMES
 
 MOST_FILES = 100
@@ -94,13 +94,13 @@ class SimilarToFile(APIView):
         for upload in uploads:
             try:
                 with files.as_path(upload) as file:
-                    result = similar_to_file(file, query)
-            except Conflict:
-                raise
+                    prepared = read_unstored(file)
             except Refused as error:
                 if len(uploads) == 1:
                     raise Refused(f"{upload.name}: {error}") from None
-                result = {"error": str(error)}
+                result: Result = {"error": str(error)}
+            else:
+                result = similar_to_unstored(prepared, query)
             results.append(result if len(uploads) == 1 else {"file": upload.name, **result})
         return Response(results[0] if len(uploads) == 1 else {"results": results})
 

@@ -40,6 +40,12 @@ def test_among_several_files_a_bad_one_fails_alone(site):
     assert (good["file"], good["neighbours"], bad) == ("good.png", [], {"file": "bad.png", "error": "empty file"})
 
 
+def test_a_fault_of_the_query_refuses_all_its_files(site):
+    uploads = [SimpleUploadedFile(name, drawn()[CODES[0]]) for name in ("a.png", "b.png")]
+    answer = site.client("client").post("/api/v1/similar/?relevant=99", {"file": uploads})
+    assert answer.status_code == 400 and "99" in answer.json()["detail"]
+
+
 def test_a_code_is_put_only_over_the_one_that_was_seen(site):
     [image], reader = site.add(CODES[:1], coded=False), site.client("reader")
     invalid = put_code(reader, image, code="1121-120-949-700", replaces=None)
