@@ -201,7 +201,7 @@ def test_a_full_disk_is_not_blamed_on_the_archive(saved, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     archive = saved(zipped({"inner": zipped({"a": b"1"})}))
-    monkeypatch.setattr(archives.tempfile, "TemporaryFile", Full)
+    monkeypatch.setattr(archives.tempfile, "TemporaryFile", lambda dir: Full())
     with pytest.raises(OSError, match="No space"):
         list(members(archive))
 
