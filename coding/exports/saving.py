@@ -8,6 +8,7 @@ from typing import Any
 from coding.errors import Refused
 from coding.exports.export import Export, Order
 from coding.jobs.queue import Progress
+from coding.workflow.wording import counted
 
 NAMED = 10
 
@@ -33,7 +34,7 @@ def save_export(order: Order, path: Path, progress: Progress) -> dict[str, Any]:
 
 
 def sentences_about(summary: dict[str, Any], path: Path) -> str:
-    lines = [f"Exported {summary['images']:,} images to {path}."]
+    lines = [f"Exported {counted(summary['images'], 'image')} to {path}."]
     for reason, count in summary["withheld"].items():
         ids = [str(image["image_id"]) for image in summary["withheld_images"] if image["reason"] == reason][:NAMED]
         named = f": {', '.join(ids)}{', ...' if count > len(ids) else ''}" if ids else ""

@@ -45,6 +45,7 @@ def setup(request: HttpRequest, key: str) -> HttpResponse:
             problem = str(error)
         else:
             login(request, admin, "django.contrib.auth.backends.ModelBackend")
+            AuditEvent.log(admin, "signed in")
             return redirect("home")
     return render(request, "accounts/setup.html", {"problem": problem})
 

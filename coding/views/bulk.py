@@ -3,7 +3,6 @@ from uuid import UUID, uuid4
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import path
 
 from coding.errors import Refused
@@ -13,6 +12,7 @@ from coding.site_scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.workflow import bulk, queue
 from coding.workflow.decisions import undo
+from coding.workflow.wording import counted
 
 FILTERS = ("batch", "modality", "region")
 REMEMBERED = 500
@@ -56,7 +56,7 @@ def _confirm(request: UserRequest) -> None:
         _remember(request, "bulk_steps", [str(step)])
     _remember(request, "bulk_odd", odd)
     left = f" {len(odd)} left for the coding screen." if odd else ""
-    messages.success(request, f"Confirmed {len(ticked)} image{pluralize(len(ticked))}.{left}")
+    messages.success(request, f"Confirmed {counted(len(ticked), 'image')}.{left}")
 
 
 def _undo(request: UserRequest) -> None:
@@ -64,7 +64,7 @@ def _undo(request: UserRequest) -> None:
     request.session["bulk_steps"] = earlier
     if last:
         count = len(undo(request.user, UUID(last)))
-        messages.success(request, f"Took back {count} image{pluralize(count)}.")
+        messages.success(request, f"Took back {counted(count, 'image')}.")
 
 
 def _remember(request: UserRequest, name: str, values: list[int] | list[str]) -> None:

@@ -7,6 +7,7 @@ from coding.management.base import IrmaCommand
 from coding.models import Batch, Image, Site
 from coding.pseudonyms import patient_pseudonym
 from coding.workflow import erasing
+from coding.workflow.wording import counted
 
 
 class Command(IrmaCommand):
@@ -38,4 +39,4 @@ class Command(IrmaCommand):
             erased = erasing.erase_images(None, images)
         for job in erasing.pending_purges():
             self.see_through(job, "Deleting files")
-        self.stdout.write(f"Erased {erased:,} images.")
+        self.stdout.write(f"Erased {counted(erased, 'image')}.")

@@ -9,6 +9,7 @@ from coding.management.base import IrmaCommand
 from coding.management.evaluation_options import add_plan_arguments
 from coding.search.evaluation import Plan, evaluate
 from coding.search.outside_test import evaluate_against
+from coding.workflow.wording import first_lines
 from retrieval.methods import DEFAULT
 
 SHARES = {
@@ -37,8 +38,9 @@ class Command(IrmaCommand):
         plan = Plan(options["method"], options["label"], options["min_per_code"], options["sample"])
         with self.progress("Evaluating") as progress:
             report = evaluate_against(against, codes, plan, progress) if against and codes else evaluate(plan, progress)
-        for problem in report.get("problems", []):
-            self.say(f"left out: {problem}")
+        problems = [f"left out: {problem}" for problem in report.get("problems", [])]
+        for line in first_lines(problems, len(problems), "left out; --json lists all."):
+            self.say(line)
         if not report["images"]:
             self.say(f"There are no images with a {plan.label} to evaluate. Import some with --codes.")
         if options["json"]:

@@ -15,8 +15,7 @@ from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, threads_
 from coding.models import Batch, JobState, Status
 from coding.scratch import HOST
 from coding.search import predictions
-
-PROBLEMS_SHOWN = 20
+from coding.workflow.wording import LINES_SHOWN, first_lines
 
 
 class Command(IrmaCommand):
@@ -28,7 +27,7 @@ class Command(IrmaCommand):
         parser.add_argument("--report", type=Path, metavar="FILE", help="write what became of every file, as CSV")
         parser.add_argument("--label", default="", help="a name for the batch, which readers see")
         parser.add_argument(
-            "--fixed", default="", metavar="PATTERN", help="characters that hold for all: 111*-***-***-***"
+            "--fixed", default="", metavar="PATTERN", help="the known part of every code: 111*-***-***-***"
         )
         parser.add_argument("--json", action="store_true", help="print the counts as JSON")
 
@@ -77,10 +76,9 @@ class Command(IrmaCommand):
     def _sum_up(self, batch: Batch, as_json: bool) -> None:
         counts = batches.counts_of(batch)
         for status in (Status.FAILED, Status.SKIPPED):
-            for source in report_rows(batch, status)[:PROBLEMS_SHOWN]:
-                self.say(f"{status}: {source.name}: {source.reason}")
-            if counts[status] > PROBLEMS_SHOWN:
-                self.say(f"... and {counts[status] - PROBLEMS_SHOWN:,} more {status}; --report FILE lists all.")
+            lines = (f"{status}: {row.name}: {row.reason}" for row in report_rows(batch, status)[:LINES_SHOWN])
+            for line in first_lines(lines, counts[status], f"{status}; --report FILE lists all."):
+                self.say(line)
         del counts[Status.WAITING]
         if as_json:
             self.print_json({"batch": batch.pk, **counts})

@@ -14,6 +14,7 @@ from coding.releases.catalogue import release_named, releases
 from coding.releases.comparing import CHANGES, differences
 from coding.releases.jobs import start_cut
 from coding.releases.withdrawals import every_withdrawal, withdrawn_rows
+from coding.workflow.wording import counted
 
 ACTIONS = {
     "cut": ("freeze the references under a name", "name"),
@@ -52,7 +53,7 @@ class Command(IrmaCommand):
         job = start_cut(None, {field: options[field] for field in LONGEST})
         outcome = self.see_through(job, "Cutting the release")
         if outcome["flagged"]:
-            self.say(f"{outcome['flagged']:,} references may show a name, and are withheld until they are cleared.")
+            self.say(f"Withheld until cleared: {counted(outcome['flagged'], 'reference')} that may show a name.")
         self._show(Release.objects.get(pk=outcome["release"]).name)
 
     def _list(self, **options: Any) -> None:
@@ -93,7 +94,7 @@ class Command(IrmaCommand):
         with self.progress("Importing the release") as report:
             result = import_release(None, file, report)
         counts = (
-            "{imported:,} new images, {duplicate:,} here already, {withdrawn:,} withdrawn, "
+            "{imported:,} new, {duplicate:,} here already, {withdrawn:,} withdrawn, "
             "{coded_otherwise:,} on which a reader's decision here stands"
         )
         outcome = "here already, and nothing has changed" if result["known"] else counts.format(**result)

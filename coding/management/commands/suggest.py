@@ -14,6 +14,7 @@ from coding.management.base import IrmaCommand, threads_here
 from coding.models import Source
 from coding.search.preparing import prepare_method
 from coding.search.results import Query, Result, similar_to_file
+from coding.workflow.wording import confidence_in_percent
 from retrieval.methods import DEFAULT
 
 
@@ -66,4 +67,4 @@ def _in_words(result: Result) -> str:
         return "no suggestion, since there are no references yet"
     best = result["suggestions"][0]
     doubt = "; unlike any reference" if result["unfamiliar"] else ""
-    return f"{best['code']} {best['title']} ({best['confidence']:.0%}{doubt})"
+    return f"{best['code']} {best['title']} ({confidence_in_percent(best['confidence'])}{doubt})"

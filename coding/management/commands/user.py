@@ -5,16 +5,16 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from coding.accounts import save_user
+from coding.accounts import has_admin, save_user
 from coding.management.base import IrmaCommand
 from coding.models import Role, User
 
 
 class Command(IrmaCommand):
-    help = "Add a user, or change one's role or password."
+    help = "Add a user, or change one's role or password. A deactivated user becomes active again."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name")
+        parser.add_argument("name", help="by itself, it asks for a new password")
         parser.add_argument("--role", type=str.lower, choices=Role.values)
         parser.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
         parser.add_argument("--deactivate", action="store_true", help="end their access; their decisions stay")
@@ -28,6 +28,9 @@ class Command(IrmaCommand):
             password = sys.stdin.readline().rstrip("\r\n")
         elif is_new and role != Role.CLIENT and sys.stdin.isatty():
             password = getpass.getpass("Password (empty for API tokens only): ") or None
+        elif not role and not deactivate and sys.stdin.isatty():
+            password = getpass.getpass("New password (empty to keep it): ") or None
+        had_admin = has_admin()
         user = save_user(None, name, role=role, password=password, active=not deactivate)
         access = (
             "deactivated"
@@ -37,3 +40,5 @@ class Command(IrmaCommand):
             else "has no password, so API tokens only"
         )
         self.stdout.write(f"{user.username}: {user.role}, {access}.")
+        if had_admin and not has_admin():
+            self.say("That was the last admin. Make another with: irma user NAME --role admin")

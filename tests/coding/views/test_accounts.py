@@ -1,4 +1,5 @@
 import pytest
+from django.core.management import call_command
 from django.test import Client
 
 from coding import accounts
@@ -15,6 +16,7 @@ def test_the_setup_link_makes_one_admin_once(site):
     assert "There are no images yet" in visitor.post(link, {"username": "lead", "password": PASSWORD}, follow=True).text
     assert Client().post(link, {"username": "another", "password": PASSWORD}).status_code == 404
     assert list(User.objects.values_list("username", "role")) == [("lead", "admin")]
+    assert AuditEvent.objects.get(action="signed in").actor.username == "lead"
 
 
 def test_guessing_is_throttled_for_that_name_only_and_is_audited(site):
@@ -34,6 +36,17 @@ def test_the_last_admin_cannot_step_down(site):
     with pytest.raises(Refused, match="last admin"):
         accounts.save_user(site.user("admin"), "admin", role="reader")
     assert User.objects.get().role == "admin"
+
+
+def test_the_command_asks_for_a_forgotten_password_and_says_when_no_admin_is_left(site, monkeypatch, capsys):
+    site.user("admin")
+    monkeypatch.setattr("coding.management.base.open_site", lambda: None)
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "another-long-password")
+    call_command("user", "admin")
+    assert User.objects.get().check_password("another-long-password") and not capsys.readouterr().err
+    call_command("user", "admin", "--deactivate")
+    assert "That was the last admin" in capsys.readouterr().err
 
 
 def test_a_password_changes_only_with_the_present_one(site):
