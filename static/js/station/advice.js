@@ -63,7 +63,7 @@ export class Advice {
       this.draft.take(this.offers.suggestion(place));
       focusStage();
     };
-    const marks = [suggestion.mirrored && "mirrored", suggestion.local && "local"].filter(Boolean);
+    const marks = [suggestion.mirrored && "mirrored", suggestion.local && "own code"].filter(Boolean);
     const button = element(
       "button",
       { onclick, "data-code": suggestion.code, title: Object.values(suggestion.words).join("\n") },

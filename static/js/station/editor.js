@@ -3,10 +3,16 @@ import { verdictOf } from "./advice.js";
 import { $ } from "./dom.js";
 import { AXES, brief, describe, partOf, readTyped } from "./scheme.js";
 
-function label(button, text, enabled) {
+function label(button, text, enabled, inFull = text) {
   button.lastElementChild.textContent = brief(text);
-  button.title = text;
+  button.title = inFull;
   button.disabled = !enabled;
+}
+
+/** The button has room for a word or two, so it names only what the other side changes: "left-right". */
+function changedIn(other, title) {
+  const kept = brief(title).split(", ");
+  return brief(other).split(", ").filter((part) => !kept.includes(part)).join(", ") || "Other side";
 }
 
 export class Editor {
@@ -52,7 +58,7 @@ export class Editor {
   #label(title) {
     const { offer, problem } = this.draft;
     const savable = offer && !problem;
-    label($("#save"), savable ? `${offer.how ? "Save" : "Keep"}: ${brief(title)}` : "Save", savable);
+    label($("#save"), savable ? `${offer.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
   }
 
   async #addWords(offer) {
@@ -61,9 +67,9 @@ export class Editor {
     offer.title = title;
     if (!isCurrent()) return;
     this.#label(title);
-    $("#guidance").textContent = [local && "Uses a local entry of this site.", ...guidance].filter(Boolean).join(" ");
+    $("#guidance").textContent = [local && "Uses one of this site's own codes.", ...guidance].filter(Boolean).join(" ");
     if (mirror === offer.code) return;
     const other = await describe(mirror);
-    if (isCurrent()) label($("#other-side"), other.title, true);
+    if (isCurrent()) label($("#other-side"), changedIn(other.title, title), true, other.title);
   }
 }

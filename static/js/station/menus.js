@@ -36,7 +36,7 @@ export class Menus {
         const path = part.slice(0, depth);
         const entries = childrenOf(axis, path);
         if (menu.dataset.parent !== path || menu.length !== entries.length + 1) {
-          const options = entries.map(({ path, name, local }) => new Option(`${path.at(-1)} ${name}${local ? " (local)" : ""}`, path.at(-1)));
+          const options = entries.map(({ path, name, local }) => new Option(`${path.at(-1)} ${name}${local ? " (own code)" : ""}`, path.at(-1)));
           menu.replaceChildren(new Option("0 unspecified", "0"), ...options);
           menu.dataset.parent = path;
         }

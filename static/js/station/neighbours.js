@@ -39,7 +39,7 @@ export class Neighbours {
       ),
       element("div.parts", {}, ...AXES.flatMap((axis, n) => [n > 0 && "-", part(axis)])),
       element("button.beside", { onclick: click(() => this.viewer.compare(neighbour)), tabindex: -1 }, "Compare"),
-      neighbour.finding && element("span.finding.cut", { title: finding }, `This case: ${neighbour.finding}`),
+      neighbour.finding && element("span.finding.cut", { title: finding }, `That case: ${neighbour.finding}`),
     );
   }
 

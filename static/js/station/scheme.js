@@ -63,8 +63,8 @@ export function describe(code) {
   return descriptions.get(code);
 }
 
-/** A title for a narrow place, with the views as radiologists abbreviate them: "chest, AP, supine". */
-export const brief = (title) => title.replace(/(?<=^|, )[a-z ]+ \((AP|PA|LAO|RAO)\b[^)]*\)/g, "$1").replace(/ \([^)]*\)/g, "");
+/** A title for a narrow place, without what it has in brackets. */
+export const brief = (title) => title.replace(/ \([^)]*\)/g, "");
 
 /** The ends of the axes that a title leaves out: "overview image · musculoskeletal system". */
 export function restOf({ words }) {

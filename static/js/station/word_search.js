@@ -60,7 +60,7 @@ export class WordSearch {
       element(
         "li",
         { role: "option", id: `found-${place}`, "data-code": code.code, onclick: () => this.#take(place) },
-        element("span.cut", {}, code.title, " ", code.local && element("span.badge", {}, "local")),
+        element("span.cut", {}, code.title, " ", code.local && element("span.badge", {}, "own code")),
         element("code", {}, code.code),
         element("span.quiet.cut", {}, [restOf(code), ...code.guidance].join(" · ")),
         element("span.quiet", {}, code.images ? counted(code.images, "image") : "not used yet"),

@@ -78,7 +78,7 @@ def test_the_screen_fits_and_passes_axe_with_phantoms_marked_and_findings_as_cas
     page = station.page
     station.current()
     station.shows("#badges", "drawn phantom")
-    station.shows("#neighbours", "This case: <b>benign</b>")
+    station.shows("#neighbours", "That case: <b>benign</b>")
     expect(page.locator("#advice")).not_to_contain_text("benign")
     assert page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == list(size)
     for keys, shown in ((" kn", "#found li"), ("?", "#help-dialog"), ("m", "#queue-dialog")):

@@ -47,6 +47,15 @@ def test_each_single_key_saves_what_stands_beside_it_and_records_how(site, sit_d
     station.shows("#finished", "Nothing waits for you")
 
 
+def test_the_other_side_s_button_names_only_what_changes(site, sit_down):
+    site.add([KNEE], coded=False)
+    station = sit_down()
+    station.current()
+    for code, changed in ((KNEE, "right knee"), ("1123-211-500-000", "left-right"), (CHEST, "Other side")):
+        station.page.fill("#typed", code)
+        expect(station.page.locator("#other-side span")).to_have_text(changed)
+
+
 def test_menus_offer_only_valid_children_and_keep_in_step_with_a_typed_code(site, sit_down):
     LocalTerm.objects.create(kind="entry", axis="anatomy", path="94z", text="knee prosthesis")
     LocalTerm.objects.create(kind="guidance", axis="anatomy", path="94", text="Go by the <i>marker</i>.")
@@ -63,11 +72,11 @@ def test_menus_offer_only_valid_children_and_keep_in_step_with_a_typed_code(site
     station.press("Enter")
     station.shows("#guidance", 'The anatomy axis has no "y" after "9"')
     station.press("Backspace", *"4Z700")
-    station.shows("#guidance", "Uses a local entry of this site. Go by the <i>marker</i>.")
+    station.shows("#guidance", "Uses one of this site's own codes. Go by the <i>marker</i>.")
     level = page.get_by_label("Anatomy, level 3")
     expect(level).to_have_value("z")
     official = [f"{entry.path[-1]} {entry.name}" for entry in official_scheme().children("anatomy", "94")]
-    assert level.locator("option").all_inner_texts() == [*official, "z knee prosthesis (local)"]
+    assert level.locator("option").all_inner_texts() == [*official, "z knee prosthesis (own code)"]
 
     page.get_by_label("Anatomy, level 1").select_option("5")
     station.has_code("1111-120-500-700")
