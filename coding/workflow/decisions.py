@@ -12,6 +12,10 @@ from coding.workflow.ledger import append, changing_references
 
 MOST_IN_ONE_STEP = 5000
 _CHECKED_TWICE = (Kind.SECOND_READING, Kind.RULING, Kind.CONFIRMATION)
+_NOTE_NEEDED: dict[str, str] = {
+    Kind.UNCODABLE: "why this image cannot be coded",
+    Kind.QUESTION: "what the reviewer should look at",
+}
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,8 @@ def decide(reader: User, choices: Sequence[Choice], step: UUID | None = None) ->
 def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image], step: UUID) -> Decision:
     scheme = site_scheme(site)
     code = scheme.parse(choice.code) if choice.kind in (Kind.CODE, Kind.CONFIRMATION) else ""
-    if choice.kind in (Kind.UNCODABLE, Kind.QUESTION) and not choice.note.strip():
-        raise Refused("Say in a note why this image cannot be coded, or what the reviewer should look at.")
+    if choice.kind in _NOTE_NEEDED and not choice.note.strip():
+        raise Refused(f"Say in a note {_NOTE_NEEDED[choice.kind]}.")
     if choice.adopted_from and choice.adopted_from not in images:
         raise Refused(f"There is no image {choice.adopted_from} to adopt a code from.")
     image = images.get(choice.image_id)

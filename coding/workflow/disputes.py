@@ -31,8 +31,12 @@ class Dispute:
         return CAUSES[self.cause]
 
     @property
+    def codes(self) -> list[str]:
+        return [reading.code for reading in self.readings if reading.code]
+
+    @property
     def differing_axes(self) -> list[str]:
-        codes = [reading.code.split("-") for reading in self.readings if reading.code]
+        codes = [code.split("-") for code in self.codes]
         return [axis for place, axis in enumerate(AXES) if len({code[place] for code in codes}) > 1]
 
 

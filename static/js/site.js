@@ -1,4 +1,5 @@
-// On every page: menus close like menus, and what cannot be undone asks first.
+// On every page: menus close like menus, what cannot be undone asks first, and a refused form keeps its text.
+import "./refused_forms.js";
 
 const openMenus = () => document.querySelectorAll(".bar details[open]");
 
