@@ -3,7 +3,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.models import Image, Role
+from coding.models import Role
 from coding.site_scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
@@ -19,19 +19,19 @@ def gallery_page(request: UserRequest) -> HttpResponse:
         pattern = gallery.as_pattern(request.GET.get("code", ""), scheme)
     except Refused as error:
         pattern, problem = UNKNOWN, str(error)
-    total, branches = gallery.branches(pattern, axis, scheme)
-    images = Image.objects.references() if pattern == UNKNOWN else Image.objects.with_code_prefix(pattern)
+    demo = gallery.shows_demo()
+    total, branches = gallery.branches(pattern, axis, scheme, demo)
     context = {
         "axis": axis,
         "axes": AXES,
-        "pattern": pattern,
+        "demo": demo,
         "problem": problem,
         "narrowed": {axis: words for axis, words in scheme.tree.words(pattern).items() if words != "unknown"},
         "root": gallery.with_path(pattern, axis, ""),
         "trail": gallery.trail(pattern, axis, scheme),
         "total": total,
         "branches": branches,
-        "page": page_of(request, images, 42),
+        "page": page_of(request, gallery.references(pattern, demo), 42),
     }
     return render(request, "browse/gallery.html", context)
 

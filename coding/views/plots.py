@@ -12,7 +12,7 @@ def line_plot(
 ) -> dict[str, Any]:
     """Shares upwards; across, shares too, or with `ranks` the numbers 1 to 10."""
     lowest = min((y for points in lines.values() for _, y in points), default=0)
-    floor = 0 if diagonal else next(start for start in (0.95, 0.9, 0.75, 0.5, 0) if start <= lowest)
+    floor = 0 if diagonal else next(start for start in (0.95, 0.9, 0.75, 0.5, 0.25, 0) if start <= lowest)
 
     def across(x: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * ((x - 1) / 9 if ranks else x), 1)

@@ -3,14 +3,16 @@
 from typing import Any
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from coding.models import Batch, Role
 from coding.site_scheme import site_scheme
+from coding.workflow.wording import confidence_in_percent
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS
 
 register = template.Library()
+register.filter("confidence", confidence_in_percent)
 
 MENU = {
     "": [
@@ -44,18 +46,10 @@ MENU = {
 
 
 @register.simple_tag(takes_context=True)
-def menu(context: template.Context) -> list[tuple[str, list[dict[str, Any]]]]:
+def menu(context: template.Context) -> list[tuple[str, list[tuple[str, str]]]]:
     request, groups = context["request"], []
     for group, entries in MENU.items():
-        links = []
-        for title, name, role in entries:
-            try:
-                url = reverse(name)
-            except NoReverseMatch:
-                continue
-            if request.user.has_role(role):
-                links.append({"title": title, "url": url, "current": request.path == url})
-        if links:
+        if links := [(title, reverse(name)) for title, name, role in entries if request.user.has_role(role)]:
             groups.append((group, links))
     return groups
 

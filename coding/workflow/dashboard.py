@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from django.utils import timezone
 
-from coding.models import Decision, How, Kind, State, Tally
+from coding.models import Decision, How, Image, Kind, State, Tally
 
 LATEST = 2000
 BREAK = timedelta(minutes=5)
@@ -44,7 +44,7 @@ def dashboard() -> Dashboard:
     demo = not any(count for state, count in Tally.by_state(demo=False).items() if state != State.ERASED)
     states = Tally.by_state(demo)
     total, done = sum(states.values()) - states[State.ERASED], states[State.CODED] + states[State.UNCODABLE]
-    rows = _latest_readings()
+    rows = _latest_readings(demo)
     by_reader = defaultdict(list)
     for row in rows:
         by_reader[row[0]].append(row)
@@ -62,9 +62,11 @@ def dashboard() -> Dashboard:
     )
 
 
-def _latest_readings() -> list[Row]:
+def _latest_readings(demo: bool) -> list[Row]:
     latest = Decision.objects.filter(how__in=[how for how in How.values if how != How.IMPORT])
     latest = latest.exclude(how=How.BULK, previous__state=State.CODED).order_by("-id")  # A recode is no reading.
+    if not demo:
+        latest = latest.exclude(image__in=Image.objects.filter(demo=True))
     rows = list(latest.values_list("pk", "reader__username", "at", "code", "suggested", "how")[:LATEST])
     undos = Decision.objects.filter(kind=Kind.UNDO, pk__gt=rows[-1][0]) if rows else Decision.objects.none()
     undone = set(undos.values_list("previous", flat=True))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
 from coding.models import Image, Tally
 from coding.models.images import starts_like
 from coding.site_scheme import SiteScheme
@@ -34,9 +36,19 @@ def trail(pattern: str, axis: str, scheme: SiteScheme) -> list[Branch]:
     return [Branch(with_path(pattern, axis, e.path), e.name) for e in entries]
 
 
-def branches(pattern: str, axis: str, scheme: SiteScheme) -> tuple[int, list[Branch]]:
+def shows_demo() -> bool:
+    """A drawn phantom must not stand as an example among real references."""
+    return not Tally.codes_in_use() and bool(Tally.codes_in_use(demo=True))
+
+
+def references(pattern: str, demo: bool) -> QuerySet[Image]:
+    images = Image.objects.references() if pattern == UNKNOWN else Image.objects.with_code_prefix(pattern)
+    return images.filter(demo=demo)
+
+
+def branches(pattern: str, axis: str, scheme: SiteScheme, demo: bool) -> tuple[int, list[Branch]]:
     """How many references fit the pattern, and how they divide at the axis's next character."""
-    codes = {code: count for code, count in Tally.codes_in_use(demo=None).items() if starts_like(code, pattern)}
+    codes = {code: count for code, count in Tally.codes_in_use(demo).items() if starts_like(code, pattern)}
     path = pattern.split("-")[AXES.index(axis)].rstrip("*")
     groups: dict[str, list[str]] = {}
     for code in codes if len(path) < WIDTHS[axis] else ():
@@ -44,7 +56,7 @@ def branches(pattern: str, axis: str, scheme: SiteScheme) -> tuple[int, list[Bra
     found = []
     for child, inside in sorted(groups.items()):
         entry = scheme.tree.entries.get((axis, child))
-        commonest = Image.objects.filter(code=max(inside, key=codes.__getitem__))
+        commonest = Image.objects.filter(code=max(inside, key=codes.__getitem__), demo=demo)
         found.append(
             Branch(
                 with_path(pattern, axis, child),

@@ -14,11 +14,27 @@ def audit_trail(request: UserRequest) -> HttpResponse:
     shown = page_of(request, events, 100, newest_first=True)
     context = {
         "page": shown,
-        "events": [(event, list(event.facts.items())) for event in shown.rows],
+        "events": [(event, list(map(_in_words, event.facts.items()))) for event in shown.rows],
         "actions": audit.actions(),
         "names": User.objects.order_by("username").values_list("username", flat=True),
     }
     return render(request, "review/audit.html", context)
+
+
+def _in_words(fact: tuple[str, object]) -> tuple[str, str]:
+    name, value = fact
+    return name.replace("_", " "), _value_in_words(value)
+
+
+def _value_in_words(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case dict():
+            return _value_in_words([" ".join(_in_words(fact)) for fact in value.items()])
+        case list():
+            return ", ".join(map(_value_in_words, value)) or "none"
+    return "none" if value is None else str(value)
 
 
 urlpatterns = [path("audit/", audit_trail, name="audit")]

@@ -3,6 +3,7 @@ import io
 from coding.imaging.phantoms import CODES
 from coding.models import Image
 from coding.workflow.decisions import Choice, decide, undo
+from tests.readings import blank_images, read
 from tests.sites import drawn
 
 LEFT_KNEE, RIGHT_KNEE, HAND = "1111-120-942-700", "1111-120-943-700", "1111-110-414-700"
@@ -19,6 +20,24 @@ def test_the_gallery_walks_the_tree_with_counts_and_examples(site):
     assert branches("code=****-***-94") == [("left knee", 1, left.pk), ("right knee", 1, right.pk)]
     assert reader.get("/gallery/?code=1111-12").context["total"] == 2
     assert "no &#x27;z&#x27;" in reader.get("/gallery/?code=z").text
+
+
+def test_the_demo_gives_way_to_real_images_in_the_gallery_and_on_the_dashboard(site):
+    reader, client = site.user("reader"), site.client("reader")
+
+    def shown():
+        gallery = client.get("/gallery/?code=****-***-94")
+        [knee] = gallery.context["branches"]
+        listed = [image.pk for image in gallery.context["page"].rows]
+        readings = client.get("/dashboard/").context["board"].overall.images
+        return knee.images, knee.example, listed, "drawn phantoms" in gallery.text, readings
+
+    first, second = blank_images(2, demo=True)
+    for phantom in (first, second):
+        read(reader, phantom, LEFT_KNEE)
+    assert shown() == (2, first.pk, [first.pk, second.pk], True, 2)
+    read(reader, real := blank_images(1)[0], LEFT_KNEE)
+    assert shown() == (1, real.pk, [real.pk], False, 1)
 
 
 def test_the_dashboard_counts_accepted_suggestions_but_not_imports_or_undone_steps(site):
@@ -43,6 +62,27 @@ def test_a_dropped_file_finds_its_like_and_a_warp_without_being_stored(site):
     assert "warped onto this image" in answer.text
     assert Image.objects.count() == len(images)
     assert "empty file" in site.client("client").post("/search/", {"file": io.BytesIO(b"")}).text
+
+
+def test_a_batch_counts_codes_only_if_a_code_file_gave_some(site):
+    with_codes, without = (site.add([HAND], coded=coded)[0].batch_id for coded in (True, False))
+    assert "Rows taken from a code file</dt><dd>1<" in site.client("admin").get(f"/batches/{with_codes}/").text
+    assert "Rows taken from a code file" not in site.client("admin").get(f"/batches/{without}/").text
+
+
+def test_the_list_of_batches_marks_an_erased_one(site):
+    [image], admin = site.add([HAND]), site.client("admin")
+    assert ">erased<" not in admin.get("/batches/").text
+    admin.post(f"/batches/{image.batch_id}/erase/")
+    site.work()
+    assert ">erased<" in admin.get("/batches/").text
+
+
+def test_pages_offer_only_what_leads_somewhere(site):
+    [image], admin = site.add([HAND]), site.client("admin")
+    assert f"/search/?image={image.pk}" in admin.get(f"/images/{image.pk}/").text
+    assert "Code these images" in admin.get(f"/batches/{image.batch_id}/").text
+    assert "Code these images" not in admin.get(f"/batches/{site.upload({'empty.png': b''}).pk}/").text
 
 
 def test_what_a_user_typed_stays_text(site):

@@ -22,7 +22,7 @@ def misled(site, image):
 def test_a_correction_offers_the_whole_chain_and_one_undo_takes_the_reopening_back(site, chain):
     client, root = site.client("reviewer"), chain[0]
     page = client.post(f"/images/{root.pk}/correct/", {"typed": RIGHT, "replaces": LEFT}, follow=True).text
-    assert "3 images still have a code adopted from image" in page
+    assert "3 images still have the old code of image" in page
     assert f"/images/{root.pk}/trace/" in client.get("/review/corrections/").text
     followers = client.get(f"/api/v1/images/{root.pk}/followers/").json()["results"]
     assert [(f["image_id"], f["depth"]) for f in followers] == [(chain[n].pk, n) for n in (1, 2, 3)]

@@ -45,6 +45,12 @@ def test_a_token_is_shown_once_kept_nowhere_and_can_be_revoked(site):
     assert program.get("/api/v1/images/").status_code == 401
 
 
+def test_the_audit_trail_says_its_facts_in_words(site):
+    AuditEvent.log(None, "export", is_identified=False, filters={"code": "1121", "split": "test"}, release=None)
+    [(_, facts)] = site.client("admin").get("/audit/?action=export").context["events"]
+    assert dict(facts) == {"is identified": "no", "filters": "code 1121, split test", "release": "none"}
+
+
 def test_the_audit_trail_is_filtered_and_paged(site):
     admin = site.client("admin")
     for number in range(101):
