@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, cast
@@ -33,9 +33,9 @@ def name_of(stem: str, part: Part) -> str:
     return f"images/{stem[:3]}/{stem}.{part}"
 
 
-def digest_of(path: Path) -> str:
+def digest_of(path: Path, kind: str | Callable[[], Any] = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, kind).hexdigest()
 
 
 def move_in(name: str, path: Path) -> None:

@@ -1,6 +1,5 @@
-"""The stored copy: a signature, one zstd block a frame, a JSON index, and the index's length and checksum."""
+"""The stored copy: a signature, one packed block a frame, a JSON index, and the index's length and checksum."""
 
-import hashlib
 import json
 import os
 import struct
@@ -11,8 +10,10 @@ from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
+from blake3 import blake3
 
 from coding.imaging.errors import Unreadable
+from coding.imaging.packing import packed, unpacked
 from coding.imaging.pictures import all_pictures, fit
 from coding.imaging.rendering import Display, Rendering
 from coding.imaging.scan_info import Header
@@ -24,14 +25,14 @@ _DAMAGED = "the stored copy is damaged; restore it from a backup"
 
 
 class PixelDigest:
-    """SHA-256 over each frame's shape and values, whichever encoding they came in."""
+    """BLAKE3 over each frame's shape and values, whichever encoding they came in."""
 
     def __init__(self) -> None:
-        self._hash = hashlib.sha256()
+        self._hash = blake3()
 
     def add(self, pixels: np.ndarray) -> None:
         self._hash.update(f"{pixels.shape}{pixels.dtype.str}".encode())
-        self._hash.update(np.ascontiguousarray(pixels).data)
+        self._hash.update(np.ascontiguousarray(pixels).data.cast("B"))
 
     def hex(self) -> str:
         return self._hash.hexdigest()
@@ -47,7 +48,7 @@ def write_scan(target: Path, header: Header, frames: Iterable[tuple[np.ndarray, 
             for pixels, rendering in frames:
                 pixels = np.ascontiguousarray(pixels)
                 digest.add(pixels)
-                block = imagecodecs.zstd_encode(pixels, level=1)  # type: ignore[arg-type]
+                block = packed(pixels)
                 entries.append(
                     {
                         "block": (file.tell(), len(block), zlib.crc32(block)),
@@ -101,9 +102,7 @@ class StoredScan:
     def frame(self, index: int) -> np.ndarray:
         """Stored values, (rows, columns) or (rows, columns, RGB). Raises IndexError past the last frame."""
         entry = self._entries[index]
-        pixels = np.empty(entry["shape"], entry["type"])
-        imagecodecs.zstd_decode(self._block(*entry["block"]), out=pixels.data.cast("B"))
-        return pixels
+        return unpacked(self._block(*entry["block"]), entry["shape"], np.dtype(entry["type"]))
 
     def rendering(self, index: int) -> Rendering:
         return self._renderings[self._entries[index]["rendering"]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from blake3 import blake3
 from django.db.models import Q
 
 from coding import files
@@ -74,7 +75,7 @@ def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
     with faults_of_the_file(source):
         if path.stat().st_size > LARGEST_CHECKSUMMED:
             raise Unreadable(f"file larger than {LARGEST_CHECKSUMMED >> 30} GiB")
-        file_digest = files.digest_of(path)
+        file_digest = files.digest_of(path, blake3)  # Four times as fast as SHA-256, and only we compare it.
     if Image.objects.filter(file_digest=file_digest).exists():
         return Arrival(source, Image(file_digest=file_digest))
     with scratch_file() as copy:
