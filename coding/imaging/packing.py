@@ -16,7 +16,7 @@ def packed(pixels: np.ndarray) -> bytes:
     differences = imagecodecs.delta_encode(pixels.view(f"u{pixels.itemsize}"), axis=1)
     differences += _CENTRE
     planes = cv2.transpose(differences.view(np.uint8).reshape(-1, pixels.itemsize))
-    return bytes(imagecodecs.zstd_encode(planes.data.cast("B"), level=1))
+    return bytes(imagecodecs.zstd_encode(planes, level=1))  # type: ignore[arg-type]
 
 
 def unpacked(block: bytes, shape: list[int], dtype: np.dtype) -> np.ndarray:
