@@ -5,9 +5,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from coding.api.access import user_of
 from coding.api.shapes import DescribedCodeSerializer, Shape, valid
 from coding.models import Role, Tally
 from coding.site_scheme import site_scheme
+from coding.workflow.gallery import shows_demo
 from retrieval.scheme import AXES
 from retrieval.scheme.tree import VERSION
 from retrieval.scheme.word_search import search_words
@@ -73,11 +75,8 @@ class WordSearch(APIView):
     @extend_schema(parameters=[WordsQuerySerializer], responses=FoundCodesSerializer)
     def get(self, request: Request) -> Response:
         """Codes that fit some words, those in use first."""
-        scheme, given, usage = (
-            site_scheme(),
-            valid(WordsQuerySerializer, request.query_params),
-            Tally.codes_in_use(None),
-        )
+        scheme, given = site_scheme(), valid(WordsQuerySerializer, request.query_params)
+        usage = Tally.codes_in_use(demo=user_of(request).is_reader and shows_demo())
         base = scheme.parse(given["base"]) if "base" in given else None
         codes = search_words(given["q"], scheme.tree, usage, synonyms=scheme.synonyms, base=base)
         return Response({"results": [{**scheme.describe(code), "images": usage.get(code, 0)} for code in codes]})

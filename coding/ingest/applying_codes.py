@@ -147,7 +147,7 @@ def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) 
             _set_labels(site, image, row, change)
             if row.code and row.code != image.code:
                 if image.decision and image.decision.how != How.IMPORT:
-                    standing = image.code or image.decision.get_kind_display().lower()
+                    standing = image.code or f"it is now: {image.get_state_display().lower()}"
                     reason = f"a reader has decided on image {image.pk} ({standing}), and that stands"
                     refusals.append(Refusal(row.line, Status.SKIPPED, reason))
                     continue

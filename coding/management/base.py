@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -95,6 +96,12 @@ class IrmaCommand(BaseCommand):
 
         with self.progress("Getting the model ready (once: 88 MB)"):
             ensure_model()
+
+
+def may_be_written(target: Path, endings: list[str]) -> bool:
+    """`--csv *.dcm`, with the name forgotten, must not cost an original."""
+    is_filled = target.is_file() and target.stat().st_size > 0
+    return not target.is_dir() and (not is_filled or target.suffix.lower() in endings)
 
 
 def threads_here() -> int:

@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
 from coding import files
+from coding.errors import Retry
 from coding.imaging.errors import Unreadable
 from coding.job_kinds import MORE
 from coding.jobs.queue import Progress, progress_of
@@ -24,8 +25,11 @@ CHUNK = 32
 _COPY_HEADER, _COPY_TRAILER = 19, 2
 
 
-class VectorGone(LookupError):
-    """An image was erased or blacked out between catching up and fetching."""
+class VectorGone(Retry):
+    """Between catching up and fetching."""
+
+    def __init__(self) -> None:
+        super().__init__("An image was erased or blacked out meanwhile, so this has to start again.")
 
 
 def default_features(site: Site, picture: Picture) -> dict[str, bytes]:

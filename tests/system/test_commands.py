@@ -49,7 +49,8 @@ def test_import_suggest_and_evaluate_work_on_an_empty_folder_with_no_server(depl
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.write(tmp_path / "new.png", "inner/new.png")
     assert deployment.json("suggest", tmp_path / "a.zip") == {**good, "file": f"{tmp_path}/a.zip/inner/new.png"}
-    assert "another name" in deployment.run("import", folder, "--report", folder / "00.png", check=False).stderr
+    for taken in (folder / "codes.csv", tmp_path / "new.png"):
+        assert "another name" in deployment.run("import", folder, "--report", taken, check=False).stderr
     assert deployment.json("evaluate").items() >= {"images": 6, "top1": 1}.items()
 
 

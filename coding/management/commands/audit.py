@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from coding.imaging.sandbox import warm_up
-from coding.management.base import IrmaCommand, threads_here
+from coding.management.base import IrmaCommand, may_be_written, threads_here
 from coding.pacs import tag_audit_files
 from coding.pacs.tag_audit import CONFIDENCE, Audit, verdicts
 from coding.search.preparing import prepare_method
@@ -41,7 +41,7 @@ class Command(IrmaCommand):
             if not path.exists():
                 raise CommandError(f"{path}: there is no such file or folder.")
         for target, endings in ((options["csv"], [".csv"]), (options["html"], [".html", ".htm"])):
-            if target and not _may_be_written(target, endings):
+            if target and not may_be_written(target, endings):
                 raise CommandError(f"{target} exists, and is no {endings[0]} file. Give another name.")
         warm_up()
         audit = Audit(confidence)
@@ -76,9 +76,3 @@ class Command(IrmaCommand):
             if len(group.findings) > SHOWN:
                 self.stdout.write("  ... --csv FILE lists all.")
         self.stdout.write(", ".join(f"{count:,} {name}" for name, count in audit.counts.items()))
-
-
-def _may_be_written(target: Path, endings: list[str]) -> bool:
-    """`--csv *.dcm`, with the name forgotten, must not cost an original."""
-    is_filled = target.is_file() and target.stat().st_size > 0
-    return not target.is_dir() and (not is_filled or target.suffix.lower() in endings)

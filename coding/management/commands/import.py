@@ -11,7 +11,7 @@ from coding.ingest.finishing import schedule as finish_stragglers
 from coding.ingest.report import HEADER, report_csv, report_rows
 from coding.jobs.queue import due_jobs, live_workers
 from coding.jobs.worker import working_on
-from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, threads_here
+from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, may_be_written, threads_here
 from coding.models import Batch, JobState, Status
 from coding.scratch import HOST
 from coding.search import predictions
@@ -40,7 +40,7 @@ class Command(IrmaCommand):
         if codes and codes.is_dir():
             raise CommandError(f"{codes} is a folder, but --codes takes a file.")
         if report and not _may_be_replaced(report, [*paths, *filter(None, [codes])]):
-            raise CommandError(f"{report} is a folder or something to import. Give --report another name.")
+            raise CommandError(f"{report} exists, and is no earlier report. Give --report another name.")
         if paths:
             warm_up()
             self.fetch_model()
@@ -93,4 +93,5 @@ def _may_be_replaced(report: Path, inputs: list[Path]) -> bool:
         return not report.is_dir()
     with report.open("rb") as file:
         is_a_report = file.readline(100).strip() == ",".join(HEADER).encode()
-    return is_a_report or not any(report.resolve().is_relative_to(path.resolve()) for path in inputs)
+    is_an_input = any(report.resolve().is_relative_to(path.resolve()) for path in inputs)
+    return is_a_report or (may_be_written(report, [".csv"]) and not is_an_input)

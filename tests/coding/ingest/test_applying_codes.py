@@ -68,7 +68,7 @@ def test_a_code_file_may_come_later_but_never_replaces_a_readers_decision(site):
 def test_a_code_file_does_not_bring_back_a_code_that_a_reviewer_withdrew(site):
     image = site.upload(pictures("1.png"), f"1,{KNEE}").images.get()
     decide(site.user("reviewer"), [Choice(image.pk, kind="reopen", replaces=KNEE)])
-    assert "reopen" in site.upload({}, f"1,{KNEE}").sources.get().reason
+    assert "(it is now: uncoded)" in site.upload({}, f"1,{KNEE}").sources.get().reason
     assert not Image.objects.references().exists()
 
 

@@ -4,7 +4,8 @@ import pytest
 from django.core.management import call_command
 
 from coding.imaging.phantoms import CODES
-from coding.models import Image, Job
+from coding.models import Image, Job, Vector
+from coding.search import evaluation
 from tests.sites import drawn
 
 
@@ -19,6 +20,15 @@ def command(site, capsys):
 
 def test_an_empty_site_has_nothing_to_measure(command):
     assert command("evaluate").items() >= {"images": 0, "top1": None}.items()
+
+
+def test_an_erasure_in_mid_evaluation_is_no_internal_error(site, monkeypatch):
+    erased, *_ = site.add(each=2)
+    job = evaluation.start("evaluate", evaluation.Plan(), site.user("admin"))
+    monkeypatch.setattr(evaluation, "progress_of", lambda job: lambda *_: Vector.objects.filter(image=erased).delete())
+    site.work()
+    job.refresh_from_db()
+    assert (job.state, "erased" in job.error) == ("waiting", True)
 
 
 def test_rare_codes_leave_queries_and_references_alike(site, command):

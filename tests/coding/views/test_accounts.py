@@ -49,6 +49,16 @@ def test_the_command_asks_for_a_forgotten_password_and_says_when_no_admin_is_lef
     assert "That was the last admin" in capsys.readouterr().err
 
 
+def test_a_deactivated_user_comes_back_only_when_that_is_asked_for(site):
+    def active_after(*options):
+        call_command("user", "leaver", *options)
+        return User.objects.get().is_active
+
+    site.user("reader", "leaver")
+    steps = [("--deactivate",), ("--role", "reviewer"), ("--activate",)]
+    assert [active_after(*options) for options in steps] == [False, False, True]
+
+
 def test_a_password_changes_only_with_the_present_one(site):
     reader = site.client("reader")
     assert reader.post("/accounts/password/", {"old": "wrong", "new": "another-long-password"}).status_code == 400

@@ -40,6 +40,17 @@ def test_the_demo_gives_way_to_real_images_in_the_gallery_and_on_the_dashboard(s
     assert shown() == (1, real.pk, [real.pk], False, 1)
 
 
+def test_the_demos_codes_count_as_in_use_only_for_readers_and_until_there_are_real_ones(site):
+    def in_use(role):
+        results = site.client(role).get("/api/v1/scheme/search/?q=left knee").json()["results"]
+        return [result["code"] for result in results if result["images"]]
+
+    read(site.user("reader"), blank_images(1, demo=True)[0], LEFT_KNEE)
+    assert (in_use("reader"), in_use("client")) == ([LEFT_KNEE], [])
+    read(site.user("reader"), blank_images(1)[0], "1121-120-942-700")
+    assert in_use("reader") == in_use("client") == ["1121-120-942-700"]
+
+
 def test_the_dashboard_counts_accepted_suggestions_but_not_imports_or_undone_steps(site):
     site.add()
     reader = site.user("reader")
