@@ -34,7 +34,7 @@ STORAGES = {
     "default": environment.file_storage(DATA_DIR),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler", "coding.api.bodies.LargeUpload"]
+FILE_UPLOAD_HANDLERS = ["coding.api.bodies.SmallUpload", "coding.api.bodies.LargeUpload"]
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 

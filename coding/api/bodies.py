@@ -4,11 +4,14 @@ import tempfile
 from typing import Any
 
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
-from django.core.files.uploadhandler import FileUploadHandler, TemporaryFileUploadHandler
+from django.core.files.uploadhandler import FileUploadHandler, MemoryFileUploadHandler, TemporaryFileUploadHandler
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
 from coding.scratch import scratch_folder
+
+CHUNK_BYTES = 1 << 20
+"""gunicorn receives this much at once, and copies the rest again for every smaller read."""
 
 
 class Json(JSONParser):
@@ -24,8 +27,14 @@ class _ScratchFile(TemporaryUploadedFile):
         UploadedFile.__init__(self, tempfile.NamedTemporaryFile(dir=scratch_folder()), *description)  # noqa: SIM115
 
 
+class SmallUpload(MemoryFileUploadHandler):
+    chunk_size = CHUNK_BYTES
+
+
 class LargeUpload(TemporaryFileUploadHandler):
     """Django's own file would bear the end of the sender's name for it, and outlast a killed process by a day."""
+
+    chunk_size = CHUNK_BYTES
 
     def new_file(self, *args: Any, **kwargs: Any) -> None:
         FileUploadHandler.new_file(self, *args, **kwargs)
