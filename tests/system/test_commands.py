@@ -54,6 +54,14 @@ def test_import_suggest_and_evaluate_work_on_an_empty_folder_with_no_server(depl
     assert deployment.json("evaluate").items() >= {"images": 6, "top1": 1}.items()
 
 
+def test_postgresql_keeps_a_vector_in_its_row(scaled, tmp_path):
+    (tmp_path / "a.png").write_bytes(drawn()[CODES[0]])
+    scaled.run("import", tmp_path / "a.png")
+    query = "SELECT pg_relation_size(reltoastrelid) FROM pg_class WHERE relname = 'coding_vector'"
+    script = f"from django.db import connection; (c := connection.cursor()).execute({query!r}); print(*c.fetchone())"
+    assert scaled.python(script) == "0"
+
+
 def test_serve_prints_a_setup_link_serves_styled_pages_and_leaves_nothing_running(embedded):
     embedded.serve()
     link = wait_until(lambda: [word for word in embedded.log.read_text().split() if "/setup/" in word])[0]
