@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from benchmarks.confidence_prior import young_sites
 from benchmarks.hospitals import Hospital, body_part, irma, labelled, unfamiliar_vectors, unifesp
@@ -205,6 +206,7 @@ def main() -> None:
     names = parser.parse_args().parts or list(PARTS)
     if unknown := set(names) - set(PARTS):
         parser.error(f"there is no part '{min(unknown)}'")
+    threadpool_limits(1)  # As in the product. Other threads round otherwise, and int8 magnifies that.
     for name in names:
         print(f"\n{name} (percent, with 95% intervals)", flush=True)
         PARTS[name]()
