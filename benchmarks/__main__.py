@@ -1,4 +1,4 @@
-"""Every figure of speed and size in docs/performance.md, in one run."""
+"""The embedded deployment's figures of importing and searching, in one run."""
 
 import subprocess
 import sys

@@ -34,6 +34,7 @@ ANY_RATIO_BELOW = 4 * GIB
 
 # Bytes to read at once. zipfile unpacks all it has read of LZMA and bzip2, so small steps bound the memory.
 _STEPS = {zipfile.ZIP_STORED: 1 << 20, zipfile.ZIP_DEFLATED: 1 << 20, zipfile.ZIP_LZMA: 4096, zipfile.ZIP_BZIP2: 64}
+_START_BYTES = 132
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, EOFError, NotImplementedError, OverflowError)
 
@@ -93,7 +94,7 @@ def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        if not _starts_like_zip(file.read(132)):
+        if not _starts_like_zip(file.read(_START_BYTES)):
             return False
         try:
             with _opened(file) as archive:
@@ -155,7 +156,7 @@ def _listed(archive: zipfile.ZipFile, prefix: str, above: list[int], allowance: 
         if name.endswith("/") and not info.file_size:
             continue
         try:
-            if not _starts_like_zip(b"".join(_chunks(archive, info, 132))):
+            if not _starts_like_zip(_start_of(archive, info)):
                 yield Member(name, locator)
                 continue
             with _nested(archive, info) as inner:
@@ -213,25 +214,27 @@ def _at(archive: zipfile.ZipFile, position: int) -> zipfile.ZipInfo:
     return archive.infolist()[position]
 
 
-def _chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo, first: int | None = None) -> Iterator[bytes]:
-    """All of a member, or at least its `first` bytes. zipfile stops at the declared size, and checks the CRC there."""
+def _start_of(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    start = b""
+    for chunk in _chunks(archive, info, _START_BYTES):
+        if len(start := start + chunk) >= _START_BYTES:
+            break
+    return start
+
+
+def _chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo, wanted_at_once: int = MAX_MEMBER_BYTES) -> Iterator[bytes]:
+    """A member's bytes. Unpacking stops at the declared size, and checks the CRC there."""
     if problem := _problem(info):
         raise BadArchive(problem)
-    left = info.file_size + 1 if first is None else first
     with _damage_as("it is damaged in the archive: its data cannot be unpacked or fails the CRC check"):
-        is_deflate64 = info.compress_type == deflate64.METHOD
-        for chunk in deflate64.unpacked(archive, info) if is_deflate64 else _unpacked(archive, info, left):
-            yield chunk
-            if first is not None and (left := left - len(chunk)) <= 0:
-                return
-
-
-def _unpacked(archive: zipfile.ZipFile, info: zipfile.ZipInfo, most_at_once: int) -> Iterator[bytes]:
-    step = _STEPS[info.compress_type]
-    with archive.open(info) as member:
-        member.MIN_READ_SIZE = min(step, 4096)  # type: ignore[attr-defined]
-        while chunk := member.read(min(step, most_at_once)):
-            yield chunk
+        if info.compress_type == deflate64.METHOD:
+            yield from deflate64.unpacked(archive, info)
+            return
+        step = _STEPS[info.compress_type]
+        with archive.open(info) as member:
+            member.MIN_READ_SIZE = min(step, 4096)  # type: ignore[attr-defined]
+            while chunk := member.read(min(step, wanted_at_once, info.file_size + 1)):
+                yield chunk
 
 
 @contextmanager

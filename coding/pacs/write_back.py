@@ -140,10 +140,11 @@ def _attributes(study: Match, header: Match) -> dict[str, str]:
     attributes = {}
     for keyword in REQUIRED_FROM_PACS + OPTIONAL_FROM_PACS:
         found, whole = text_of(study, keyword), text_of(header, keyword)
-        remains = whole.encode("latin-1", "ignore").decode("latin-1")
-        attributes[keyword] = whole if remains.strip("= ") == found.strip("= ") else found
         if keyword.endswith(("Date", "Time")):  # Old archives hold 1993.04.30 and 11:27:24, which DICOM has retired.
             attributes[keyword] = found.replace("." if keyword.endswith("Date") else ":", "")
+        else:
+            remains = whole.encode("latin-1", "ignore").decode("latin-1")
+            attributes[keyword] = whole if remains.strip("= ") == found.strip("= ") else found
     return attributes
 
 
