@@ -14,6 +14,8 @@ from coding.ingest.finishing import finish_if_done
 from coding.ingest.source_bytes import SourceFiles, faults_of_the_file, release_uploads
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Flag, Image, Job, Site, Source, State, Status
+from coding.models.sources import PatientId
+from coding.patients.ids import id_of, record_header
 from coding.pseudonyms import keyed_digest, pseudonym
 from coding.scratch import scratch_file
 from coding.search.vectors import default_features, store_vectors
@@ -31,6 +33,7 @@ class Arrival:
     image: Image | None = None
     vectors: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    patient_id: PatientId | None = None
 
 
 def ingest_sources(job: Job) -> None:
@@ -85,7 +88,8 @@ def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
         image = _new_image(site, source, prepared, file_digest, files.digest_of(copy))
         vectors = default_features(site, prepared.picture) if describe else {}
         files.save_image(image.stem, copy, prepared.preview, prepared.thumbnail)
-    return Arrival(source, image, vectors, list(prepared.notes))
+    patient_id = id_of(site, prepared.identity.patient_id, prepared.identity.issuer)
+    return Arrival(source, image, vectors, list(prepared.notes), patient_id)
 
 
 def _stem(site: Site, source: Source) -> str:
@@ -120,7 +124,7 @@ def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str,
 
 def _record(arrivals: list[Arrival]) -> None:
     """One transaction for all, in which duplicates are told for certain."""
-    with changing_references():
+    with changing_references() as site:
         saved = [arrival.source.pk for arrival in arrivals if arrival.source.pk]
         waiting = set(Source.objects.filter(pk__in=saved, status=Status.WAITING).values_list("pk", flat=True))
         ours = [arrival for arrival in arrivals if arrival.source.pk is None or arrival.source.pk in waiting]
@@ -129,6 +133,10 @@ def _record(arrivals: list[Arrival]) -> None:
                 _place(arrival, arrival.image)
             arrival.source.reason = "; ".join(arrival.notes)
             arrival.source.save()
+            if given := arrival.patient_id:
+                given.image = arrival.source.image
+                given.source = None if given.image else arrival.source
+                record_header(site, given)
         new = [(arrival.image, arrival.vectors) for arrival in ours if arrival.image and arrival.image.pk]
         store_vectors({image.pk: vectors for image, vectors in new})
         for demo in (False, True):

@@ -80,3 +80,25 @@ class Source(models.Model):
             models.Index(fields=["batch", "status", "id"], name="source_by_status"),
             models.Index(fields=["upload"], condition=Q(status="waiting"), name="source_waiting_upload"),
         ]
+
+
+class PatientId(models.Model):
+    """A patient id that was given for an image, or for a file that became none. Only `coding.patients` writes it."""
+
+    class Origin(models.TextChoices):
+        HEADER = "header", "DICOM header"
+        CODE_FILE = "code_file"
+        RELEASE = "release"
+
+    image = models.ForeignKey("Image", models.CASCADE, null=True, related_name="patient_ids")
+    source = models.ForeignKey(Source, models.CASCADE, null=True, related_name="patient_ids")
+    """Set instead of `image` for a file that was skipped or failed."""
+    origin = models.CharField(max_length=10, choices=Origin)
+    list_key = models.CharField(max_length=100, blank=True, db_index=True)
+    """Which code file or which site's releases gave it, since two lists may both number their patients from 1."""
+    pseudonym = models.BigIntegerField(db_index=True)
+    """Of the issuer and the id."""
+    without_issuer = models.BigIntegerField(null=True, db_index=True)
+    """Of the id alone. Null if it was stored before this was kept."""
+    overruled = models.BooleanField(default=False)
+    """A code file or a later list says otherwise. It no longer groups images, but erasing still finds it."""

@@ -29,6 +29,7 @@ from coding.models import (
     Vector,
 )
 from coding.models.images import ImageQuerySet
+from coding.patients.ids import forget_images
 from coding.workflow.ledger import append, changing_references
 
 CHUNK = 500
@@ -49,7 +50,7 @@ def images_of_patient(patient: int | None) -> ImageQuerySet:
     """A placeholder id is no patient, and must not stand for every image without one."""
     if patient is None:
         return Image.objects.none()
-    return Image.objects.kept().filter(Q(patient=patient) | Q(header_patient=patient))
+    return Image.objects.kept().filter(Q(patient=patient) | Q(patient_ids__pseudonym=patient)).distinct()
 
 
 def start_erasing_batch(admin: User | None, batch: Batch) -> Job:
@@ -89,6 +90,7 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         Suspect.objects.filter(Q(image__in=ids) | Q(twin__in=ids)).delete()
         for model in (Vector, Source, Skip):
             model.objects.filter(image__in=ids).delete()
+        forget_images(site, ids)
         ReleasedImage.objects.filter(image__in=ids).forget()
         Site.write(purges=site.purges + 1)
         enqueue("purge", {"stems": [image.stem for image in images]})
