@@ -20,6 +20,7 @@ class Flag(models.TextChoices):
     HEADER = "header", "Its header says that text is burned in"
     TEXT = "text", "Text was found in the pixels"
     READER = "reader", "A reader raised the flag"
+    UNREADABLE = "unreadable", "Its stored copy could not be read"
 
 
 class ImageQuerySet(models.QuerySet["Image"]):
@@ -85,6 +86,8 @@ class Image(models.Model):
     screened = models.BooleanField(default=False)
     flag = models.CharField(max_length=10, choices=Flag, blank=True)
     text_boxes = models.JSONField(default=list)
+    text_views = models.JSONField(default=list)
+    """Where screening found text: a `frame` and a `view` for each picture; see coding.imaging.screened_views."""
 
     prediction_round = models.IntegerField(default=0)
     predicted_code = models.CharField(max_length=16, blank=True)
@@ -117,7 +120,7 @@ class Image(models.Model):
             models.Index(fields=["patient"], name="image_by_patient"),
             models.Index(fields=["header_patient"], name="image_by_header_patient"),
             models.Index(fields=["finding", "id"], name="image_by_finding"),
-            models.Index(fields=["study"], name="image_by_study"),
+            models.Index(fields=["study", "patient"], name="image_by_study_patient"),
             models.Index(fields=["series"], name="image_by_series"),
             models.Index(fields=["instance"], name="image_by_instance"),
             models.Index(fields=["id"], condition=Q(screened=False), name="image_unscreened"),

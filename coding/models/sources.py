@@ -27,6 +27,8 @@ class Batch(models.Model):
     closed = models.BooleanField(default=False)
     """No more files will be added."""
     finished = models.DateTimeField(null=True)
+    erased = models.BooleanField(default=False)
+    """Set as soon as its erasure begins."""
     counts = models.JSONField(default=dict)
     """Sources by status, once finished."""
     fixed = models.CharField(max_length=16, default=UNKNOWN)
@@ -43,6 +45,7 @@ class Status(models.TextChoices):
     DUPLICATE = "duplicate"
     SKIPPED = "skipped"
     FAILED = "failed"
+    REPLACED = "replaced"
 
 
 class Source(models.Model):
