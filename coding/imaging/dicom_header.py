@@ -34,6 +34,7 @@ _TERMS = {
     "PresentationIntentType": "FOR_PRESENTATION FOR_PROCESSING",
     "PhotometricInterpretation": "MONOCHROME1 MONOCHROME2 PALETTE_COLOR RGB YBR_FULL YBR_FULL_422 YBR_ICT YBR_RCT",
 }
+SPACING_TAGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 # With the largest believable value, so that a date or a record number cannot pass as a measurement.
 _NUMBERS = {"KVP": 1000, "BitsStored": 64, "SliceThickness": 1000, "MagneticFieldStrength": 30}
 _UNITS_A_YEAR = {"D": 365, "W": 52, "M": 12, "Y": 1}
@@ -83,12 +84,24 @@ def frame_group(dataset: Dataset, frame: int, keyword: str) -> Dataset:
 
 def spacing(dataset: Dataset, frame: int) -> list[float]:
     """Millimetres between rows, then between columns; empty if unknown."""
+    return next(iter(_spacings(dataset, frame).values()), [])
+
+
+def _spacings(dataset: Dataset, frame: int) -> dict[str, list[float]]:
+    spacings: dict[str, list[float]] = {}
     for source in (frame_group(dataset, frame, "PixelMeasuresSequence"), dataset):
-        for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing"):
+        for keyword in SPACING_TAGS:
             found = numbers(source, keyword)
             if len(found) == 2 and all(0 < value < 1000 for value in found):
-                return found
-    return []
+                spacings.setdefault(keyword, found)
+    return spacings
+
+
+def _tags_with(dataset: Dataset, kept: list[float]) -> str:
+    """The tags that give this spacing for every frame. They say whether it is in the patient or at the detector."""
+    frames = range(len(dataset.get("PerFrameFunctionalGroupsSequence") or []) or 1)
+    spacings = [_spacings(dataset, frame) for frame in frames]
+    return " ".join(keyword for keyword in SPACING_TAGS if all(found.get(keyword) == kept for found in spacings))
 
 
 def identity_of(dataset: Dataset) -> Identity:
@@ -109,6 +122,7 @@ def safe_header(dataset: Dataset, sop_class: UID) -> Header:
         header["SOPClassUID"] = str(sop_class)
     if found := spacing(dataset, 0):
         header["RowSpacing"], header["ColumnSpacing"] = found
+        header["SpacingTags"] = _tags_with(dataset, found)
     taken = _date(dataset, "StudyDate") or _date(dataset, "AcquisitionDate") or _date(dataset, "ContentDate")
     if taken:
         header["StudyYear"] = taken.year

@@ -10,12 +10,13 @@ from pydicom.valuerep import format_number_as_ds
 
 from coding.imaging import limits
 from coding.imaging.errors import Unreadable
+from coding.imaging.export_frames import exported_frame
+from coding.imaging.export_tags import anatomy_tags, spacing_tags
 from coding.imaging.pictures import as_png, fit
 from coding.imaging.rendering import Display, Lut, Rendering
 from coding.imaging.stored import StoredScan
-from coding.imaging.viewer_frame import as_uint16
 
-_COPIED = ("Modality", "BodyPartExamined", "ImageLaterality", "PatientSex", "LossyImageCompression")
+_COPIED = ("PatientSex", "LossyImageCompression")
 _EMPTY = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "ReferringPhysicianName", "StudyID")
 _EMPTY_TOO = ("AccessionNumber", "SeriesNumber", "Manufacturer", "PatientOrientation")
 
@@ -26,17 +27,28 @@ def to_png16(scan: StoredScan) -> bytes:
     return as_png(fit(display.grey(np.uint16), display.rendering.pixel_aspect))
 
 
-def to_dicom(scan: StoredScan, *, patient: str, study_uid: str, series_uid: str, sop_uid: str, out: BinaryIO) -> None:
-    """A Secondary Capture, written a frame at a time. The original class would need attributes that are not kept."""
-    pixels, rendering = _exported_frame(scan, 0)
+def to_dicom(
+    scan: StoredScan, *, code: str = "", patient: str, study_uid: str, series_uid: str, sop_uid: str, out: BinaryIO
+) -> None:
+    """A Secondary Capture of an image that may leave the site, written a frame at a time.
+
+    The original class would need attributes that are not kept.
+    """
+    pixels, rendering = exported_frame(scan, 0)
+    renderings = [rendering] if scan.frames == 1 or pixels.ndim == 3 else _renderings(scan)
+    if scan.frames > 1 and any((each.slope, each.intercept) != (1, 0) for each in renderings) and pixels.ndim == 2:
+        pixels = pixels.astype(np.uint16)  # The multi-frame class for bytes allows no rescale.
     length = pixels.nbytes * scan.frames
     if length >= limits.MAX_FILE_BYTES - 2:
         raise Unreadable("the image is too large for an uncompressed DICOM file")
     dataset = _described(scan, patient)
+    dataset.update(anatomy_tags(scan.header, code))
+    dataset.update(spacing_tags(scan.header, rendering.pixel_aspect))
     dataset.StudyInstanceUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID = study_uid, series_uid, sop_uid
-    _describe_pixels(dataset, pixels, rendering)
+    same_padding = len({each.padding for each in renderings}) == 1  # A file has one for all its frames.
+    _describe_pixels(dataset, pixels, rendering if same_padding else replace(rendering, padding=None))
     if scan.frames > 1:
-        _describe_frames(dataset, scan, pixels)
+        _describe_frames(dataset, scan.frames, pixels, renderings)
     elif pixels.ndim == 2:
         dataset.update(_modality(rendering))
         dataset.update(_voi(rendering))
@@ -45,23 +57,20 @@ def to_dicom(scan: StoredScan, *, patient: str, study_uid: str, series_uid: str,
     dcmwrite(out, dataset, enforce_file_format=True)
     out.write(struct.pack("<HH2sHI", 0x7FE0, 0x10, b"OB" if pixels.itemsize == 1 else b"OW", 0, length + length % 2))
     for index in range(scan.frames):
-        out.write((_exported_frame(scan, index)[0] if index else pixels).tobytes())
+        out.write((exported_frame(scan, index)[0].astype(pixels.dtype, copy=False) if index else pixels).tobytes())
     out.write(bytes(length % 2))
 
 
-def _exported_frame(scan: StoredScan, index: int) -> tuple[np.ndarray, Rendering]:
-    """Stored values wherever the class can carry them and their rendering."""
-    pixels, rendering = scan.frame(index), scan.rendering(index)
-    if pixels.ndim == 3:
-        if pixels.dtype == np.uint8 and rendering.windows:
-            return pixels, rendering
-        # DICOM shows colour without a window, so the window goes into the values.
-        return np.rint(Display(pixels, rendering).brightness(pixels) * 255).astype(np.uint8), rendering
-    if pixels.dtype in (np.uint8, np.uint16, np.int16):
-        return pixels, rendering
-    display = Display(pixels, rendering)
-    pixels, slope, intercept = as_uint16(display)
-    return pixels, replace(rendering, slope=slope, intercept=intercept, modality_lut=None, padding=None)
+def _renderings(scan: StoredScan) -> list[Rendering]:
+    """One for each grey frame. Where they differ, DICOM wants a window for every frame."""
+    renderings = [exported_frame(scan, index)[1] for index in range(scan.frames)]
+    if len(set(renderings)) > 1:
+        for index, rendering in enumerate(renderings):
+            if "WindowCenter" not in _voi(rendering):
+                display = Display(*exported_frame(scan, index))
+                window = (display.low + display.high) / 2, display.high - display.low or 1
+                renderings[index] = replace(rendering, windows=(window,), function="LINEAR_EXACT")
+    return renderings
 
 
 def _described(scan: StoredScan, patient: str) -> Dataset:
@@ -70,21 +79,21 @@ def _described(scan: StoredScan, patient: str) -> Dataset:
     dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
     dataset.ImageType = ["DERIVED", "SECONDARY"]
     dataset.InstanceNumber = 1
-    dataset.Modality, dataset.ConversionType = "OT", "WSD"
+    dataset.ConversionType = "WSD"
     for keyword in _EMPTY + _EMPTY_TOO:
         setattr(dataset, keyword, None)
-    for keyword in (*_COPIED, "ViewPosition", "BurnedInAnnotation"):
+    for keyword in _COPIED:
         if keyword in header:
             setattr(dataset, keyword, header[keyword])
-    if "ImageLaterality" not in header and ("Laterality" in header or "BodyPartExamined" not in header):
-        dataset.Laterality = header.get("Laterality")
+    # A source's YES raises a flag, so that image leaves only after a reviewer has cleared it or blacked it out.
+    # On the screening's word alone, NO is written only where the class demands an answer.
+    if "BurnedInAnnotation" in header or scan.frames > 1:
+        dataset.BurnedInAnnotation = "NO"
     if "PatientAge" in header:
         dataset.PatientAge = f"{header['PatientAge']:03}Y"
-    if "RowSpacing" in header:
-        dataset.PixelSpacing = [_decimal(float(header[side])) for side in ("RowSpacing", "ColumnSpacing")]
     dataset.PatientID, dataset.PatientName = patient, f"{patient}^"
     dataset.PatientIdentityRemoved = "YES"
-    dataset.DeidentificationMethod = "IRMA Coder: rebuilt from pixels and an allow-list"
+    dataset.DeidentificationMethod = ["IRMA Coder: rebuilt from pixels and an allow-list", "Ages above 89 given as 90"]
     return dataset
 
 
@@ -98,8 +107,6 @@ def _describe_pixels(dataset: Dataset, pixels: np.ndarray, rendering: Rendering)
     else:
         dataset.SamplesPerPixel = 1
         dataset.PhotometricInterpretation = "MONOCHROME1" if rendering.inverted else "MONOCHROME2"
-    if rendering.pixel_aspect != 1 and len(set(dataset.get("PixelSpacing", []))) < 2:
-        dataset.PixelAspectRatio = [round(rendering.pixel_aspect * 720720), 720720]
     if rendering.padding:
         low, high = map(int, rendering.padding)
         ends = (high, low) if rendering.inverted else (low, high)
@@ -117,11 +124,10 @@ def _describe_pixels(dataset: Dataset, pixels: np.ndarray, rendering: Rendering)
         dataset.VerticesOfThePolygonalShutter = list(rendering.polygon)
 
 
-def _describe_frames(dataset: Dataset, scan: StoredScan, pixels: np.ndarray) -> None:
-    dataset.NumberOfFrames = scan.frames
+def _describe_frames(dataset: Dataset, frames: int, pixels: np.ndarray, renderings: list[Rendering]) -> None:
+    dataset.NumberOfFrames = frames
     dataset.FrameIncrementPointer = 0x00182001
-    dataset.PageNumberVector = list(range(1, scan.frames + 1))
-    dataset.BurnedInAnnotation = scan.header.get("BurnedInAnnotation", "NO")
+    dataset.PageNumberVector = list(range(1, frames + 1))
     if pixels.ndim == 3:
         dataset.SOPClassUID = uid.MultiFrameTrueColorSecondaryCaptureImageStorage
         return
@@ -130,12 +136,10 @@ def _describe_frames(dataset: Dataset, scan: StoredScan, pixels: np.ndarray) -> 
         uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
     )
     dataset.SOPClassUID = byte if pixels.itemsize == 1 else word
-    if dataset.PhotometricInterpretation == "MONOCHROME2":
-        dataset.PresentationLUTShape = "IDENTITY"
-    renderings = [_exported_frame(scan, index)[1] for index in range(scan.frames)]
-    alike = all(rendering == renderings[0] for rendering in renderings)
-    dataset.update(_modality(renderings[0] if alike else Rendering()))
-    if alike:
+    dataset.PresentationLUTShape = "IDENTITY"
+    same_rescale = len({(rendering.slope, rendering.intercept) for rendering in renderings}) == 1
+    dataset.update(_modality(renderings[0] if same_rescale else Rendering()))
+    if len(set(renderings)) == 1:
         dataset.update(_voi(renderings[0]))
         return
     # Functional groups need a date, and the real one is not kept.
@@ -144,8 +148,7 @@ def _describe_frames(dataset: Dataset, scan: StoredScan, pixels: np.ndarray) -> 
     dataset.PerFrameFunctionalGroupsSequence = [Dataset() for _ in renderings]
     for groups, rendering in zip(dataset.PerFrameFunctionalGroupsSequence, renderings, strict=True):
         groups.PixelValueTransformationSequence = [_modality(rendering)]
-        if voi := _voi(rendering):
-            groups.FrameVOILUTSequence = [voi]
+        groups.FrameVOILUTSequence = [_voi(rendering)]
 
 
 def _modality(rendering: Rendering) -> Dataset:
@@ -163,9 +166,11 @@ def _voi(rendering: Rendering) -> Dataset:
     item = Dataset()
     if rendering.voi_lut:
         item.VOILUTSequence = [_lut(rendering.voi_lut)]
-    if rendering.windows and all(width > 0 for _, width in rendering.windows[:1]):
-        item.WindowCenter = [_decimal(centre) for centre, width in rendering.windows if width > 0]
-        item.WindowWidth = [_decimal(width) for _, width in rendering.windows if width > 0]
+    narrowest = 1 if rendering.function == "LINEAR" else 1e-100
+    windows = [window for window in rendering.windows if window[1] >= narrowest]
+    if windows and windows[0] == rendering.windows[0]:
+        item.WindowCenter = [_decimal(centre) for centre, _ in windows]
+        item.WindowWidth = [_decimal(width) for _, width in windows]
         item.VOILUTFunction = rendering.function
     return item
 

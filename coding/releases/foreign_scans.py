@@ -13,13 +13,14 @@ from pydicom import Dataset
 from pydicom.uid import UID
 
 from coding.imaging import limits
-from coding.imaging.dicom_header import safe_header
+from coding.imaging.dicom_header import SPACING_TAGS, safe_header
 from coding.imaging.dicom_rendering import MOST_UNEQUAL_PIXEL
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
 from coding.imaging.stored import StoredScan
 
 MOST_INDEX_BYTES = 64 << 20
+_NOT_ALLOWED = "its header holds text that is not on the allow-list"
 
 
 def checked_scan(file: BinaryIO) -> StoredScan:
@@ -58,8 +59,10 @@ def _check_index(index: dict[str, Any]) -> None:
     header = index["header"]
     allowed = safe_header(cast(Dataset, header), UID(str(header.get("SOPClassUID", ""))))
     for keyword, value in header.items():
-        if isinstance(value, str):
-            _require(allowed.get(keyword) == value, "its header holds text that is not on the allow-list")
+        if keyword == "SpacingTags":
+            _require(set(value.split()) <= set(SPACING_TAGS), _NOT_ALLOWED)
+        elif isinstance(value, str):
+            _require(allowed.get(keyword) == value, _NOT_ALLOWED)
         else:
             _require(re.fullmatch("[A-Za-z]{1,40}", keyword) and 0 <= value < 10_000)
 

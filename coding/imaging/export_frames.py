@@ -1,0 +1,60 @@
+"""Frames in a form that a Secondary Capture can carry, each with the rendering that gives the same picture."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coding.imaging.rendering import Display, Lut, Rendering
+from coding.imaging.stored import StoredScan
+from coding.imaging.viewer_frame import as_uint16
+
+Frame = tuple[np.ndarray, Rendering]
+
+
+def exported_frame(scan: StoredScan, index: int) -> Frame:
+    """Stored values wherever the class allows. The multi-frame classes take only unsigned MONOCHROME2."""
+    pixels, rendering = scan.frame(index), scan.rendering(index)
+    if pixels.ndim == 3:
+        if not (pixels.dtype == np.uint8 and rendering.windows):
+            # DICOM shows colour without a window, so the window goes into the values.
+            pixels = np.rint(Display(pixels, rendering).brightness(pixels) * 255).astype(np.uint8)
+        return pixels, replace(rendering, padding=None)
+    is_multi_frame = scan.frames > 1
+    if pixels.dtype not in (np.uint8, np.uint16, np.int16) or (is_multi_frame and rendering.modality_lut):
+        pixels, rendering = _in_16_bits(pixels, rendering)
+    if is_multi_frame and pixels.dtype == np.int16:
+        pixels, rendering = _unsigned(pixels, rendering)
+    return _inverted(pixels, rendering) if is_multi_frame and rendering.inverted else (pixels, rendering)
+
+
+def _in_16_bits(stored: np.ndarray, rendering: Rendering) -> Frame:
+    pixels, slope, intercept = as_uint16(Display(stored, rendering))
+    padding = None
+    if rendering.padding and (padded := (stored >= rendering.padding[0]) & (stored <= rendering.padding[1])).any():
+        low, high = int(pixels[padded].min()), int(pixels[padded].max())
+        if np.array_equal((pixels >= low) & (pixels <= high), padded):  # Or it would hide part of the picture.
+            padding = low, high
+    return pixels, replace(rendering, slope=slope, intercept=intercept, modality_lut=None, padding=padding)
+
+
+def _unsigned(pixels: np.ndarray, rendering: Rendering) -> Frame:
+    shift = 1 << 15
+    padding = rendering.padding and (rendering.padding[0] + shift, rendering.padding[1] + shift)
+    intercept = rendering.intercept - shift * rendering.slope
+    return (pixels.astype(np.int32) + shift).astype(np.uint16), replace(rendering, intercept=intercept, padding=padding)
+
+
+def _inverted(pixels: np.ndarray, rendering: Rendering) -> Frame:
+    """Each rescaled value v becomes `mirror` - v, and the windows and the table follow."""
+    top, lut = np.iinfo(pixels.dtype).max, rendering.voi_lut
+    highest = top * rendering.slope + rendering.intercept
+    mirror = 2 * lut.first + len(lut.entries) - 1 if lut else highest + rendering.intercept
+    offset = rendering.function == "LINEAR"  # That function's middle lies half a step below its centre.
+    return top - pixels, replace(
+        rendering,
+        inverted=False,
+        intercept=mirror - highest,
+        windows=tuple((mirror - centre + offset, width) for centre, width in rendering.windows),
+        voi_lut=lut and Lut(lut.first, lut.bits, tuple(max(0, 2**lut.bits - 1 - e) for e in reversed(lut.entries))),
+        padding=rendering.padding and (top - rendering.padding[1], top - rendering.padding[0]),
+    )
