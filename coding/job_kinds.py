@@ -20,11 +20,13 @@ class JobKind:
 
 KINDS = {
     "purge": JobKind("coding.workflow.erasing.purge", URGENT, "Deleting files"),
+    "discard_draft": JobKind("coding.workflow.draft_files.discard", URGENT, "Deleting unused files"),
     "finish_batch": JobKind("coding.ingest.finishing.finish_batch", URGENT, "Applying codes"),
     "ingest": JobKind("coding.ingest.stages.ingest_sources", IMPORT, "Importing"),
     "describe": JobKind("coding.search.vectors.describe_images", IMPORT, "Describing images"),
     "demo": JobKind("coding.ingest.demo.draw_demo", ASKED_FOR, "Drawing the demo"),
     "erase": JobKind("coding.workflow.erasing.erase_batch_job", ASKED_FOR, "Erasing", kept=True),
+    "undo_code_file": JobKind("coding.ingest.undoing_codes.undo_job", ASKED_FOR, "Undoing a code file", kept=True),
     "backfill": JobKind("coding.search.vectors.backfill", ASKED_FOR, "Describing the references"),
     "upgrade": JobKind("coding.search.versions.upgrade", BACKFILL, "Recomputing vectors"),
     "train": JobKind("coding.search.training.train", ASKED_FOR, "Training"),
@@ -36,6 +38,7 @@ KINDS = {
     "import_release": JobKind("coding.releases.jobs.import_job", IMPORT, "Importing a release", kept=True),
     "pull": JobKind("coding.pacs.pull.pull_job", IMPORT, "Pulling from the PACS", kept=True),
     "write_back": JobKind("coding.pacs.write_back.write_back_job", ASKED_FOR, "Sending reports", kept=True),
+    "withdraw_reports": JobKind("coding.pacs.withdrawing.withdraw_job", ASKED_FOR, "Withdrawing reports"),
     "calibrate": JobKind("coding.search.predictions.calibrate", IDLE, "Calibrating confidence"),
     "predict": JobKind("coding.search.predictions.predict", IDLE, "Refreshing predictions"),
     "plan_queue": JobKind("coding.search.queue_plan.plan_job", IDLE, "Ordering the queue"),
@@ -52,5 +55,6 @@ CHORES = [
     "coding.workflow.screening.schedule",
     "coding.exports.jobs.schedule",
     "coding.pacs.chores.schedule",
+    "coding.pacs.withdrawals.schedule",
 ]
 """Each is called every few seconds, looks cheaply for work that has come due, and queues it."""

@@ -1,3 +1,4 @@
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
@@ -11,8 +12,8 @@ from coding.api.access import user_of
 from coding.api.batches import BatchSerializer
 from coding.api.jobs import JobSerializer
 from coding.api.shapes import Shape, valid
-from coding.models import PacsServer
-from coding.pacs import servers
+from coding.models import PacsServer, SentReport
+from coding.pacs import servers, withdrawals
 from coding.pacs.inputs import PacsSettingsSerializer, PullSerializer, StudySearchSerializer, WriteBackSerializer
 
 
@@ -20,6 +21,15 @@ class PacsServerSerializer(serializers.ModelSerializer[PacsServer]):
     class Meta:
         model = PacsServer
         fields = ["id", "name", "url", "sign_in"]
+
+
+class WithdrawalSerializer(Shape):
+    id = serializers.IntegerField()
+    image_id = serializers.IntegerField()
+    code = serializers.CharField(source="standing_code")
+    study_uid = serializers.CharField(source="original.study", allow_null=True)
+    instance_uid = serializers.CharField(source="original.uid", allow_null=True)
+    reason = serializers.CharField(source="why_waiting", help_text="Empty until a try has failed.")
 
 
 class StudySerializer(Shape):
@@ -100,6 +110,28 @@ class Reports(APIView):
         return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
 
 
+class Withdrawals(ListAPIView[SentReport]):
+    """The reports whose codes were taken back, and whose withdrawals this PACS has yet to receive."""
+
+    queryset = SentReport.objects.none()
+    serializer_class = WithdrawalSerializer
+
+    def get_queryset(self) -> QuerySet[SentReport]:
+        return withdrawals.waiting_for(get_object_or_404(PacsServer, pk=self.kwargs["id"]))
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, id: int) -> Response:
+        """Try them again now."""
+        withdrawals.try_now(get_object_or_404(PacsServer, pk=id))
+        return Response(status=204)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Give them up. Their reports stay valid in the PACS."""
+        withdrawals.give_up(user_of(request), get_object_or_404(PacsServer, pk=id))
+        return Response(status=204)
+
+
 class Stop(APIView):
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
@@ -114,5 +146,6 @@ urlpatterns = [
     path("pacs/<int:id>/studies/", Studies.as_view(), name="api-pacs-studies"),
     path("pacs/<int:id>/pull/", Pull.as_view(), name="api-pacs-pull"),
     path("pacs/<int:id>/reports/", Reports.as_view(), name="api-pacs-reports"),
+    path("pacs/<int:id>/withdrawals/", Withdrawals.as_view(), name="api-pacs-withdrawals"),
     path("pacs/<int:id>/stop/", Stop.as_view(), name="api-pacs-stop"),
 ]

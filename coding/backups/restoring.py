@@ -19,7 +19,7 @@ from coding.backups import tables
 from coding.backups.backing_up import Stage
 from coding.backups.folder import FILES, FORMAT, LABEL, SUMS, TABLES, UNFINISHED, counting
 from coding.errors import Conflict, Refused
-from coding.models import AuditEvent, Job, JobState, Worker
+from coding.models import AuditEvent, Job, JobState, PacsServer, Worker
 from coding.startup import open_site
 from coding.workflow.erasing import DERIVED_FOLDERS
 
@@ -29,7 +29,7 @@ _LISTED = re.compile(rf"([0-9a-f]{{64}})  ((?:{TABLES}|{FILES})(?:/\w[\w.-]*)+)\
 
 
 def restore(folder: Path, stage: Stage, *, despite_damage: bool = False) -> dict[str, Any]:
-    """Returns the backup's label, with the files that were `left_out`."""
+    """Returns the backup's label, with the files that were `left_out` and each PACS that `needs_credentials`."""
     label = _label_of(folder)
     _check_empty(current_apps)
     left_out = []
@@ -61,7 +61,8 @@ def restore(folder: Path, stage: Stage, *, despite_damage: bool = False) -> dict
     Worker.objects.all().delete()
     Job.objects.filter(state=JobState.RUNNING).update(state=JobState.WAITING)
     AuditEvent.log(None, "restore", moment=label["moment"])
-    return {**label, "left_out": left_out}
+    locked_out = [server.name for server in PacsServer.objects.order_by("name") if server.needs_credentials]
+    return {**label, "left_out": left_out, "needs_credentials": locked_out}
 
 
 def _label_of(folder: Path) -> dict[str, Any]:

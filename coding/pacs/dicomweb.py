@@ -18,6 +18,7 @@ from urllib3.exceptions import HTTPError
 from coding.errors import Refused, Retry
 from coding.imaging import limits
 from coding.models import PacsServer
+from coding.models.pacs import ASK_FOR_CREDENTIALS
 from coding.pacs import multipart
 from coding.pacs.servers import origin_of
 
@@ -83,6 +84,8 @@ class _Session(requests.Session):
 class Pacs:
     def __init__(self, server: PacsServer, *, unhurried: bool = True) -> None:
         """Not `unhurried` where a person waits for the answer."""
+        if server.needs_credentials:
+            raise PacsError(ASK_FOR_CREDENTIALS)
         self._url = server.url
         self._pauses = PAUSES if unhurried else PAUSES[:1]
         self._timeout = (CONNECT_SECONDS, SILENCE_SECONDS if unhurried else SILENCE_SECONDS / 3)

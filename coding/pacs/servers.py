@@ -5,13 +5,14 @@ import re
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
-from coding.errors import Conflict, Refused
+from coding.errors import Conflict, Refused, Retry
 from coding.models import AuditEvent, Job, JobState, PacsServer, User
-from coding.pacs import chores
+from coding.models.pacs import ASK_FOR_CREDENTIALS
+from coding.pacs import chores, withdrawals
 
 _EXAMPLE = "https://pacs.example.org/dicom-web"
 
@@ -46,9 +47,10 @@ def save_server(
         server.credentials = base64.b64encode(f"{username}:{password}".encode()).decode()
     elif forget_credentials:
         server.sign_in, server.credentials = PacsServer.SignIn.NONE, ""
-    elif server.credentials and origin_of(url) != origin_of(server.url):
+    elif server.encrypted_credentials and origin_of(url) != origin_of(server.url):
         raise Refused("The stored credentials are for the old address. Give them again, or have them forgotten.")
     server.name, server.url = name.strip(), url
+    server.withdraw_after, server.problem = None, ""  # The new settings may be what its withdrawals waited for.
     try:
         with transaction.atomic():
             server.save()
@@ -63,7 +65,9 @@ def remove_server(admin: User, server: PacsServer) -> None:
         if jobs_of(server).filter(ended=None).exists():
             raise Conflict("Images are being pulled from this PACS, or reports sent to it. Stop that first.")
         AuditEvent.log(admin, "PACS removed", server=server.pk)
-        server.delete()
+        withdrawals.give_up(admin, server)
+        server.reports.filter(Q(source=None) | Q(code="", attempted_code="")).delete()
+        server.delete()  # The other reports stay on record, so that an erasure can list them.
 
 
 def jobs_of(server: PacsServer) -> QuerySet[Job]:
@@ -71,9 +75,12 @@ def jobs_of(server: PacsServer) -> QuerySet[Job]:
 
 
 def server_of(job: Job) -> PacsServer:
-    if server := PacsServer.objects.filter(pk=job.arguments["server"]).first():
-        return server
-    raise Refused("The PACS has been removed.")
+    server = PacsServer.objects.filter(pk=job.arguments["server"]).first()
+    if server is None:
+        raise Refused("The PACS has been removed.")
+    if server.needs_credentials:
+        raise Retry(ASK_FOR_CREDENTIALS)
+    return server
 
 
 def stop_jobs(admin: User, server: PacsServer) -> None:

@@ -1,4 +1,4 @@
-"""A confirmed code as a DICOM Basic Text SR. The same facts always give the same bytes."""
+"""A confirmed code, or its withdrawal, as a DICOM Basic Text SR. The same facts always give the same bytes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from pydicom import DataElement, Dataset, FileMetaDataset, config, dcmwrite
 from pydicom.datadict import dictionary_VR
 from pydicom.uid import BasicTextSRStorage, ExplicitVRLittleEndian
 
+from coding.models.pacs import Instance
 from coding.pacs.identity import IMPLEMENTATION_UID
 
 REQUIRED_FROM_PACS = (
@@ -26,18 +27,12 @@ _TITLE = ("REPORT", SCHEME, "IRMA image classification")
 _CODE = ("CODE", SCHEME, "IRMA code")
 _BODY_PART = ("BODYPART", SCHEME, "Body Part Examined")
 _VIEW = ("VIEW", SCHEME, "View Position")
+_WITHDRAWAL = ("WITHDRAWN", SCHEME, "IRMA code withdrawn")
+_WITHDRAWAL_TEXT = "The IRMA code of this image has been withdrawn. The earlier reports in this series are not valid."
 _IMAGE = ("121324", "DCM", "Source image")
 _REGION = ("123014", "DCM", "Target Region")
 _LATERALITY = ("272741003", "SCT", "Laterality")
 _SIDES = {"L": ("7771000", "SCT", "Left"), "R": ("24028007", "SCT", "Right")}
-
-
-@dataclass(frozen=True)
-class Instance:
-    study: str
-    series: str
-    sop_class: str
-    uid: str
 
 
 @dataclass(frozen=True)
@@ -47,8 +42,8 @@ class Report:
     uid: str
     number: int
     predecessor: str | None
-    described: Mapping[str, Any]
-    """As `SiteScheme.describe` gives it."""
+    described: Mapping[str, Any] | None
+    """As `SiteScheme.describe` gives it. None for a withdrawal."""
     decided: datetime
     """In the site's time zone."""
     from_pacs: Mapping[str, str]
@@ -97,13 +92,13 @@ def encoded(report: Report) -> bytes:
 
 
 def _content(report: Report) -> list[Dataset]:
+    image = _item("IMAGE", _IMAGE, ReferencedSOPSequence=[_reference(report.original)])
+    if report.described is None:
+        return [image, _item("TEXT", _WITHDRAWAL, TextValue=_WITHDRAWAL_TEXT)]
     described, terms = report.described, report.described["terms"]
     # A code's meaning has room for 64 bytes; the four axes follow in full.
     meaning = (described["title"] or described["code"]).replace("\\", "/").encode()[:64].decode(errors="ignore")
-    items = [
-        _item("IMAGE", _IMAGE, ReferencedSOPSequence=[_reference(report.original)]),
-        _item("CODE", _CODE, ConceptCodeSequence=[_coded((described["code"], SCHEME, meaning))]),
-    ]
+    items = [image, _item("CODE", _CODE, ConceptCodeSequence=[_coded((described["code"], SCHEME, meaning))])]
     texts = {(axis.upper(), SCHEME, f"IRMA {axis}"): words for axis, words in described["words"].items()}
     texts |= {_BODY_PART: terms["body_part_examined"], _VIEW: terms["view_position"]}
     items += [_item("TEXT", concept, TextValue=text) for concept, text in texts.items() if text]

@@ -7,11 +7,12 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.models import PacsServer, Role
-from coding.pacs import inputs, servers
+from coding.pacs import inputs, servers, withdrawals
 from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
 from coding.views.access import UserRequest, page
 
 JOBS_SHOWN = 10
+WITHDRAWALS_SHOWN = 100
 
 
 def _valid(shape: type[inputs.Shape], typed: QueryDict) -> dict[str, Any]:
@@ -81,7 +82,27 @@ def reports(request: UserRequest, id: int) -> HttpResponse:
         start_write_back(request.user, server, _valid(inputs.WriteBackSerializer, request.POST))
         return redirect("pacs-reports", id)
     jobs = list(servers.jobs_of(server).filter(kind="write_back").select_related("created_by")[:JOBS_SHOWN])
-    return render(request, "pacs/reports.html", {"server": server, "jobs": jobs, "latest": next(iter(jobs), None)})
+    waiting = withdrawals.waiting_for(server)
+    context = {
+        "server": server,
+        "jobs": jobs,
+        "latest": next(iter(jobs), None),
+        "withdrawals": waiting[:WITHDRAWALS_SHOWN],
+        "withdrawals_count": waiting.count(),
+    }
+    return render(request, "pacs/reports.html", context)
+
+
+@page(Role.ADMIN, "POST")
+def waiting_withdrawals(request: UserRequest, id: int) -> HttpResponse:
+    server = get_object_or_404(PacsServer, pk=id)
+    if "give_up" in request.POST:
+        withdrawals.give_up(request.user, server)
+        messages.success(request, "These withdrawals will not be sent. Their reports stay in the PACS.")
+    else:
+        withdrawals.try_now(server)
+        messages.success(request, "The withdrawals are being tried again.")
+    return redirect("pacs-reports", id)
 
 
 @page(Role.ADMIN, "POST")
@@ -101,6 +122,7 @@ urlpatterns = [
     path("pacs/", server_list, name="pacs"),
     path("pacs/<int:id>/", search, name="pacs-search"),
     path("pacs/<int:id>/reports/", reports, name="pacs-reports"),
+    path("pacs/<int:id>/withdrawals/", waiting_withdrawals, name="pacs-withdrawals"),
     path("pacs/<int:id>/settings/", server_settings, name="pacs-settings"),
     path("pacs/<int:id>/stop/", stop, name="pacs-stop"),
     path("pacs/<int:id>/remove/", remove, name="pacs-remove"),

@@ -3,6 +3,7 @@ LEAST_ROLE = {
     "pacs-search": {"GET": "admin", "POST": "admin"},
     "pacs-reports": {"GET": "admin", "POST": "admin"},
     "pacs-settings": {"GET": "admin", "POST": "admin"},
+    "pacs-withdrawals": {"POST": "admin"},
     "pacs-stop": {"POST": "admin"},
     "pacs-remove": {"POST": "admin"},
     "api-pacs-servers": {"GET": "admin", "POST": "admin"},
@@ -10,5 +11,6 @@ LEAST_ROLE = {
     "api-pacs-studies": {"GET": "admin"},
     "api-pacs-pull": {"POST": "admin"},
     "api-pacs-reports": {"POST": "admin"},
+    "api-pacs-withdrawals": {"GET": "admin", "POST": "admin", "DELETE": "admin"},
     "api-pacs-stop": {"POST": "admin"},
 }

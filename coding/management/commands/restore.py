@@ -21,6 +21,8 @@ class Command(IrmaCommand):
         else:
             counts = f"{sum(label['rows'].values()):,} rows and {label['files'] - len(label['left_out']):,} files"
             self.stdout.write(f"Restored {counts}, as they were at {label['moment']}.")
+        for name in label["needs_credentials"]:
+            self.say(f"This site has another secret key. Give the credentials of '{name}' again, under Admin > PACS.")
         if faults := [*label["damage"], *(f"Left out: {name}" for name in label["left_out"])]:
             self.say("\n".join([*faults, "All else has been restored. Run `irma verify` next."]))
             raise SystemExit(1)

@@ -7,7 +7,9 @@ from coding.models import Image, Job
 from coding.pacs import dicomweb
 from coding.pacs.pull import start_pull
 from coding.pacs.servers import save_server
+from coding.pacs.write_back import start_write_back
 from coding.workflow.decisions import Choice, decide
+from tests.coding.pacs.reports import KNEE
 from tests.mock_pacs import MockPacs
 
 
@@ -49,3 +51,22 @@ def try_again(site):
         site.work()
 
     return run
+
+
+@pytest.fixture
+def image(pacs, pull, give_code):
+    pacs.add_study("1.2.777", AccessionNumber="A1")
+    image = pull("1.2.777").images.get()
+    give_code(image, KNEE)
+    return image
+
+
+@pytest.fixture
+def send(site, server):
+    def sent(**filters):
+        job = start_write_back(site.user("admin"), server, filters)
+        site.work()
+        job.refresh_from_db()
+        return {name: value for name, value in job.result.items() if value}
+
+    return sent

@@ -2,47 +2,13 @@ import subprocess
 
 import numpy as np
 import pytest
-from django.apps import apps
 
 from coding.models import Image, Job, SentReport, Site
-from coding.pacs.write_back import start_write_back
 from coding.workflow.decisions import Choice, decide
 from coding.workflow.erasing import erase_images
+from tests.coding.pacs.reports import CHEST, KNEE, content, predecessor
 from tests.deployments import program
 from tests.dicom_factory import make_dicom
-
-KNEE, CHEST = "1121-120-942-700", "1123-127-500-000"
-
-
-@pytest.fixture
-def image(pacs, pull, give_code):
-    pacs.add_study("1.2.777", AccessionNumber="A1")
-    image = pull("1.2.777").images.get()
-    give_code(image, KNEE)
-    return image
-
-
-@pytest.fixture
-def send(site, server):
-    def sent(**filters):
-        job = start_write_back(site.user("admin"), server, filters)
-        site.work()
-        job.refresh_from_db()
-        return {name: value for name, value in job.result.items() if value}
-
-    return sent
-
-
-def content(report):
-    return {
-        item.ConceptNameCodeSequence[0].CodeMeaning: item.get("TextValue") or item.ConceptCodeSequence[0].CodeValue
-        for item in report.ContentSequence
-        if item.ValueType != "IMAGE"
-    }
-
-
-def predecessor(report):
-    return report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0][0x81155].value
 
 
 def test_a_report_carries_the_code_its_words_and_terms_and_points_at_the_original(pacs, image, send):
@@ -170,20 +136,15 @@ def test_two_images_with_one_uid_get_no_report(site, pacs, image, send):
     assert send()["failed"] == 1 and not pacs.posted
 
 
-def test_erasing_leaves_no_uid_or_name_in_any_table(site, image, send):
-    send()
-    erase_images(None, Image.objects.all())
-    rows = repr([list(model.objects.values()) for model in apps.get_app_config("coding").get_models()])
-    assert "1.2.777" not in rows and "zebro" not in rows.lower() and not SentReport.objects.exists()
-
-
 @pytest.mark.slow
-def test_dciodvfy_finds_no_error_whatever_the_code(pacs, image, send, give_code, tmp_path):
+def test_dciodvfy_finds_no_error_whatever_the_code(site, pacs, image, send, give_code, tmp_path):
     send()
     for code in (CHEST, "1000-000-000-000", "1124-410-620-625", "1121-4a0-914-700"):
         give_code(image, code)
         send()
-    assert len(pacs.posted) == 5
+    erase_images(None, Image.objects.all())
+    site.idle()
+    assert len(pacs.posted) == 6
     for report in pacs.posted:
         (tmp_path / "report.dcm").write_bytes(report)
         checked = subprocess.run([program("dciodvfy"), tmp_path / "report.dcm"], capture_output=True, text=True)

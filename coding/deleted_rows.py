@@ -1,0 +1,20 @@
+"""SQLite overwrites deleted rows in its main file, but its write-ahead log keeps them until it is truncated."""
+
+from django.db import connection
+
+from coding.errors import Retry
+
+
+def truncate_log() -> None:
+    """This holds the write lock while it waits for readers, so it gives up rather than wait out a backup."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        return
+    with connection.cursor() as cursor:
+        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout=300")
+        try:
+            busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={patience}")
+    if busy:
+        raise Retry("The database's log is in use, and still holds erased rows. A running worker will clear it.")

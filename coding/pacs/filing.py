@@ -1,0 +1,99 @@
+"""Add one report to an original's series of reports, and keep our record of it.
+
+Each original instance has one series of reports, numbered from 1. Every UID follows from the site's key, the
+original, the number and the code. So the PACS itself can be asked which code it has, and nothing is sent twice,
+even if our own record of it was lost.
+"""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from coding.models import SentReport, Site
+from coding.models.pacs import Instance
+from coding.pacs.dicomweb import Pacs, PacsError, PassingError
+from coding.pacs.originals import Located, reports_in
+from coding.pacs.structured_report import Report, encoded
+from coding.pseudonyms import keyed_digest
+from coding.site_scheme import site_scheme
+
+LISTED_WITHIN = timedelta(hours=1)
+"""A report that got no answer, and that the PACS does not list after this long, is taken never to have arrived."""
+
+Choose = Callable[[], tuple[SentReport, str] | None]
+"""Gives our record and the code that the PACS should have ("" for none), or None if there is nothing to do."""
+
+
+def file_report(pacs: Pacs, located: Located, choose: Choose) -> int | None:
+    """Returns the number of the report that was sent, or None if none was needed."""
+    original, from_pacs = located
+    series = report_uid(Site.current(), original)
+    earlier = reports_in(pacs, original.study, series)
+    with transaction.atomic():  # Chosen last, and under the lock of all decisions: the PACS may have been slow.
+        site = Site.locked()
+        if (chosen := choose()) is None:
+            return None
+        record, code = chosen
+        _add_unlisted(earlier, site, original, record, code)
+        number = max(earlier, default=0)
+        if earlier.get(number) == report_uid(site, original, number, code) or not (earlier or code):
+            record_outcome(record, number, code)
+            return None
+        before = {name: getattr(record, name) for name in ("attempted_number", "attempted_code", "sent")}
+        number += 1
+        record.attempted_number, record.attempted_code = number, code
+        record.sent = timezone.now() if code else record.sent
+        record.save()
+        decided = record.image.decision.at if record.image.decision else record.sent
+    report = Report(
+        original=original,
+        series=series,
+        uid=report_uid(site, original, number, code),
+        number=number,
+        predecessor=earlier.get(number - 1),
+        described=site_scheme(site).describe(code) if code else None,
+        decided=timezone.localtime(decided),
+        from_pacs=from_pacs,
+    )
+    still_ours = SentReport.objects.filter(pk=record.pk, attempted_number=number)
+    try:
+        pacs.store(original.study, encoded(report))
+    except PacsError as error:
+        if not isinstance(error, PassingError):  # A refusal: this report is known not to have arrived.
+            still_ours.update(**before)
+        raise
+    with transaction.atomic():
+        Site.locked()
+        if now := still_ours.first():
+            record_outcome(now, number, code)
+    return number
+
+
+def _add_unlisted(earlier: dict[int, str], site: Site, original: Instance, record: SentReport, code: str) -> None:
+    """A PACS may take a while to list what it was sent. An unanswered report with this same code is sent again."""
+    if record.number:
+        earlier.setdefault(record.number, report_uid(site, original, record.number, record.code))
+    if record.attempted_number and record.attempted_code != code:
+        uid = report_uid(site, original, record.attempted_number, record.attempted_code)
+        if uid in earlier.values() or not record.attempted_code or timezone.now() - record.sent < LISTED_WITHIN:
+            earlier.setdefault(record.attempted_number, uid)
+            record.number, record.code = record.attempted_number, record.attempted_code
+
+
+def record_outcome(record: SentReport, number: int, code: str) -> None:
+    """Note what the PACS now has. Once no code stands there, nothing of a deleted source is needed any more."""
+    if not code and record.source_id is None:
+        record.delete()
+        return
+    record.number, record.code, record.attempted_number, record.attempted_code = number, code, 0, ""
+    if not code:
+        record.withdraw_after, record.problem = None, ""
+    record.save()
+
+
+def report_uid(site: Site, original: Instance, number: int = 0, code: str = "") -> str:
+    """A report's, or without a number its series'."""
+    digest = keyed_digest(site, "report", f"{original.study}/{original.uid}/{number}/{code}")
+    return f"2.25.{int(digest[:32], 16)}"

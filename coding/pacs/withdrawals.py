@@ -1,0 +1,76 @@
+"""Which reports must be withdrawn from a PACS. `withdrawing` sends the withdrawals."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from coding.jobs.queue import enqueue, schedule_chore
+from coding.models import AuditEvent, Kind, PacsServer, SentReport, Site, State, User
+
+JOB = "withdraw_reports"
+CHANGES_AT_ONCE = 2000
+ROWS_AT_ONCE = 500
+
+
+def schedule() -> None:
+    for server in PacsServer.objects.all():
+        has_unchecked = server.checked_change < Site.current().change and server.reports.exists()
+        if has_unchecked or due_for(server).exists():
+            schedule_chore(JOB)
+
+
+def waiting_for(server: PacsServer) -> QuerySet[SentReport]:
+    return server.reports.to_withdraw().select_related("source").order_by("id")
+
+
+def due_for(server: PacsServer) -> QuerySet[SentReport]:
+    now = timezone.now()
+    if server.withdraw_after and server.withdraw_after > now:
+        return server.reports.none()
+    return server.reports.filter(withdraw_after__lte=now).order_by("withdraw_after")
+
+
+def is_taken_back(report: SentReport) -> bool:
+    """A code that a reviewer replaced with another is not taken back: the next sending corrects it."""
+    image = report.image
+    if image.state != State.CODED:
+        return True
+    if image.code in (report.code, report.attempted_code):
+        return False
+    return image.decisions.filter(Q(kind=Kind.UNDO) | ~Q(state=State.CODED), at__gt=report.sent).exists()
+
+
+def mark_taken_back(server: PacsServer) -> None:
+    """Look through the images that have changed since the last look."""
+    newest = Site.current().change
+    for start in range(server.checked_change, newest, CHANGES_AT_ONCE):
+        end = min(start + CHANGES_AT_ONCE, newest)
+        changed = SentReport.objects.standing().filter(image__change__gt=start, image__change__lte=end)
+        # The server is compared here, or the database would read all of its reports instead of the few changed images.
+        reports = changed.select_related("image").only(
+            "server", "code", "attempted_code", "sent", "image__state", "image__code"
+        )
+        ids = [report.pk for report in reports.iterator() if report.server_id == server.pk and is_taken_back(report)]
+        for first in range(0, len(ids), ROWS_AT_ONCE):
+            unmarked = SentReport.objects.filter(pk__in=ids[first : first + ROWS_AT_ONCE], withdraw_after=None)
+            with transaction.atomic():
+                Site.locked()  # A sender saves whole rows under this lock.
+                unmarked.update(withdraw_after=timezone.now())
+        PacsServer.objects.filter(pk=server.pk).update(checked_change=end)
+
+
+def try_now(server: PacsServer) -> None:
+    PacsServer.objects.filter(pk=server.pk).update(withdraw_after=None)
+    server.reports.filter(withdraw_after__gt=timezone.now()).update(withdraw_after=timezone.now())
+    enqueue(JOB, key=JOB)
+
+
+def give_up(admin: User, server: PacsServer) -> None:
+    """For a PACS that will never take them. What was kept of erased images for their sake is deleted."""
+    with transaction.atomic():
+        Site.locked()
+        waiting = server.reports.to_withdraw()
+        count = waiting.filter(source=None).delete()[0] + waiting.update(withdraw_after=None, problem="")
+        if count:
+            AuditEvent.log(admin, "withdrawals given up", server=server.pk, reports=count)
+            enqueue(JOB, {"deleted": True})
