@@ -22,5 +22,10 @@ def patient_pseudonym(site: Site, patient_id: str, issuer: str = "") -> int | No
     return pseudonym(site, "patient", Identity(patient_id=patient_id.strip(), issuer=issuer.strip()).patient_key)
 
 
+def stem_of(site: Site, batch_id: int, place: str) -> str:
+    """Names a source's files in storage. It is the same each time, so a second try overwrites what a first one left."""
+    return keyed_digest(site, "stem", f"{batch_id}/{place}")[:32]
+
+
 def shown(number: int | None) -> str:
     return "" if number is None else f"p{number:016x}"

@@ -6,7 +6,7 @@ from typing import BinaryIO, cast
 
 import numpy as np
 from pydicom import Dataset, dcmread
-from pydicom.filereader import read_dataset, read_preamble
+from pydicom.filereader import read_dataset, read_partial, read_preamble
 from pydicom.uid import UID
 
 from coding.imaging import limits
@@ -15,8 +15,11 @@ from coding.imaging.dicom_pixels import PixelData
 from coding.imaging.dicom_rendering import rendering_of
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.rendering import Rendering
+from coding.imaging.scan_info import Identity
 from coding.imaging.source_image import SourceImage
 from coding.imaging.transfer_syntaxes import ALWAYS_LOSSY, DEFLATED, is_image_class
+
+_ISSUER = 0x00100021
 
 
 def open_dicom(file: BinaryIO) -> SourceImage:
@@ -47,6 +50,21 @@ def open_dicom(file: BinaryIO) -> SourceImage:
     if syntax in ALWAYS_LOSSY:
         header["LossyImageCompression"] = "01"
     return SourceImage(pixels.frames, read_frame, identity_of(dataset), header)
+
+
+def read_identity(file: BinaryIO) -> Identity:
+    """From as much of the header as can be read, for a file that gave no picture."""
+    _check_inflated_size(file)
+    passed = False
+
+    def past_the_patient(tag: int, *_: object) -> bool:
+        nonlocal passed
+        passed = tag > _ISSUER
+        return passed
+
+    dataset = read_partial(file, past_the_patient, force=True)
+    # An id counts only if something follows it: cut short, it could be another patient's.
+    return identity_of(dataset) if passed else Identity()
 
 
 def _is_implicit(dataset: Dataset) -> bool:

@@ -4,18 +4,18 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from coding.imaging import limits, plain_files
-from coding.imaging.dicom_files import open_dicom
+from coding.imaging.dicom_files import open_dicom, read_identity
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.pictures import all_pictures, default_picture
 from coding.imaging.rendering import Display, Rendering
-from coding.imaging.scan_info import Prepared
+from coding.imaging.scan_info import Identity, Prepared
 from coding.imaging.source_image import SourceImage
 from coding.imaging.stored import write_scan
 
@@ -63,6 +63,16 @@ def prepare(source: Path, target: Path | None) -> Prepared:
     return Prepared(
         image.identity, digest, image.header, rows, columns, image.frames, picture, preview, thumbnail, notes
     )
+
+
+def identify(source: Path) -> Identity:
+    """Whom the header names, if this is a DICOM file. Empty if that cannot be told."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception), source.open("rb") as file:
+        start = file.read(_PREAMBLE + 4)
+        if start[_PREAMBLE:] == b"DICM" or _BARE_DICOM.match(start):
+            file.seek(0)
+            return read_identity(file)
+    return Identity()
 
 
 def _open(file: BinaryIO) -> SourceImage:

@@ -9,10 +9,13 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from coding.imaging import limits
 from coding.imaging.errors import Unreadable
-from coding.imaging.scan_info import Prepared
+from coding.imaging.scan_info import Identity, Prepared
+
+Task = Literal["prepare", "identify"]
 
 MAX_CHILDREN = 3
 START_SECONDS = 120
@@ -42,7 +45,7 @@ class _Decoder:
         finally:
             os.close(watched)
 
-    def ask(self, source: Path, target: Path | None, seconds: float) -> Prepared | Exception:
+    def ask(self, task: Task, source: Path, target: Path | None, seconds: float) -> Prepared | Identity | Exception:
         assert self.process.stdin
         try:
             if not self.started:
@@ -50,7 +53,7 @@ class _Decoder:
         except (TimeoutError, EOFError):
             raise RuntimeError("the image decoder did not start; check the installation") from None
         try:
-            self.process.stdin.write(pickle.dumps((source.absolute(), target and target.absolute())))
+            self.process.stdin.write(pickle.dumps((task, source.absolute(), target and target.absolute())))
             self.process.stdin.flush()
             answer = self._answer(seconds)
         except TimeoutError:
@@ -60,7 +63,7 @@ class _Decoder:
         assert answer is not None
         return answer
 
-    def _answer(self, seconds: float) -> Prepared | Exception | None:
+    def _answer(self, seconds: float) -> Prepared | Identity | Exception | None:
         assert self.process.stdout
         waiting = select.poll()
         waiting.register(self.process.stdout, select.POLLIN)
@@ -86,6 +89,22 @@ _places = threading.BoundedSemaphore(MAX_CHILDREN)
 
 def prepare_safely(source: Path, target: Path | None) -> Prepared:
     """`prepare`, with a time limit and out of reach of a crash. Safe to call from several threads."""
+    prepared = _run("prepare", source, target)
+    assert isinstance(prepared, Prepared)
+    return prepared
+
+
+def identify_safely(source: Path) -> Identity:
+    """`identify`, in the same way."""
+    try:
+        identity = _run("identify", source, None)
+    except Unreadable:
+        return Identity()
+    assert isinstance(identity, Identity)
+    return identity
+
+
+def _run(task: Task, source: Path, target: Path | None) -> Prepared | Identity:
     try:
         seconds = limits.decode_seconds(source.stat().st_size)
     except OSError as error:
@@ -93,7 +112,7 @@ def prepare_safely(source: Path, target: Path | None) -> Prepared:
     with _places:
         decoder = _living_decoder()
         try:
-            answer = decoder.ask(source, target, seconds)
+            answer = decoder.ask(task, source, target, seconds)
         except BaseException:
             decoder.stop()
             if target and target.is_file():

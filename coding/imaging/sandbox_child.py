@@ -1,4 +1,4 @@
-"""The decoding process: answers each (source, target) on its input with a result or an error."""
+"""The decoding process: answers each request on its input with a result or an error."""
 
 import fcntl
 import os
@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from coding.imaging.errors import NotAnImage, Unreadable
-from coding.imaging.prepare import prepare
-from coding.imaging.scan_info import Prepared
+from coding.imaging.prepare import identify, prepare
+from coding.imaging.scan_info import Identity, Prepared
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -25,9 +25,9 @@ def _die_with_parent(lifeline: int) -> None:
         sys.exit()
 
 
-def _answer(source: Path, target: Path | None) -> Prepared | Exception:
+def _answer(task: str, source: Path, target: Path | None) -> Prepared | Identity | Exception:
     try:
-        return prepare(source, target)
+        return identify(source) if task == "identify" else prepare(source, target)
     except (Unreadable, NotAnImage, OSError) as error:
         return error
 

@@ -1,13 +1,14 @@
 """The demo: drawn phantoms, some coded and some to code. They are never references for real images."""
 
 from collections import Counter
+from contextlib import suppress
 
 from django.db import transaction
 
 from coding.ingest import batches
 from coding.ingest.applying_codes import apply_rows
 from coding.ingest.code_files import CodeRow
-from coding.ingest.stages import ingest_now
+from coding.ingest.stages import BatchEnded, ingest_now
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import Batch, Job, User
 from coding.scratch import scratch_file
@@ -16,7 +17,7 @@ CODED_PER_CODE, UNCODED_PER_CODE = 7, 2
 
 
 def demo_batch() -> Batch | None:
-    return Batch.objects.filter(origin=Batch.Origin.DEMO).exclude(label="").last()
+    return Batch.objects.filter(origin=Batch.Origin.DEMO).filter(erased=False).last()
 
 
 def start_demo(admin: User) -> Batch:
@@ -29,6 +30,11 @@ def start_demo(admin: User) -> Batch:
 
 
 def draw_demo(job: Job) -> None:
+    with suppress(BatchEnded):  # The demo was removed while it was being drawn.
+        _draw(job)
+
+
+def _draw(job: Job) -> None:
     from coding.imaging.phantoms import CODES, phantoms
 
     batch, report = Batch.objects.get(pk=job.batch_id or 0), progress_of(job)
@@ -36,8 +42,6 @@ def draw_demo(job: Job) -> None:
     seen: Counter[str] = Counter()
     rows = {}
     for done, phantom in enumerate(phantoms(per_code), 1):
-        if not Job.objects.filter(pk=job.pk).exists():  # Removed while it was being drawn.
-            return
         new = batches.new_source(phantom.name, batch=batch)
         with scratch_file() as path:
             path.write_bytes(phantom.png)

@@ -4,25 +4,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from blake3 import blake3
-from django.db.models import Q
+from django.db.models import Exists, OuterRef
 
 from coding import files
+from coding.errors import Conflict
 from coding.imaging.errors import NotAnImage, Unreadable
-from coding.imaging.sandbox import prepare_safely
+from coding.imaging.sandbox import identify_safely, prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.source_bytes import SourceFiles, faults_of_the_file, release_uploads
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Flag, Image, Job, Site, Source, State, Status
 from coding.models.sources import PatientId
+from coding.patients.grouping import add_without_id
 from coding.patients.ids import id_of, record_header
-from coding.pseudonyms import keyed_digest, pseudonym
+from coding.pseudonyms import pseudonym, stem_of
 from coding.scratch import scratch_file
 from coding.search.vectors import default_features, store_vectors
 from coding.workflow.ledger import add_to_tallies, changing_references
 
 _UIDS = ("study_uid", "series_uid", "sop_uid", "sop_class_uid")
 LARGEST_CHECKSUMMED = 16 << 30
+
+
+class BatchEnded(Conflict):
+    """Raised when a file arrives for a batch that has been erased or has finished meanwhile."""
 
 
 @dataclass
@@ -44,13 +50,13 @@ def ingest_sources(job: Job) -> None:
         for source in (source for source in sources if source.status == Status.WAITING):
             try:
                 with waiting.path_of(source) as path:
-                    arrivals.append(_read(site, source, path, describe=True))
+                    arrivals.append(_read_or_refuse(site, source, path, describe=True))
             except (Unreadable, NotAnImage) as error:
                 arrivals.append(_refused(source, error))
     _record(arrivals)
     if job.attempts > 1:  # A killed try may have left files for a source that came to nothing.
         for source in Source.objects.filter(pk__in=job.arguments["sources"]).exclude(status=Status.IMPORTED):
-            files.delete_image(_stem(site, source))
+            files.delete_image(stem_of(site, source.batch_id, source.place))
     release_uploads({source.upload for source in sources})
     if job.batch_id:
         finish_if_done(job.batch_id)
@@ -61,12 +67,28 @@ def ingest_now(source: Source, path: Path, *, describe: bool = False) -> Source:
 
     On return the de-identified copy is safely stored, or the source says why not. Describing is left to a job.
     """
+    return _record_one(_read_or_refuse(Site.current(), source, path, describe))
+
+
+def refuse_now(source: Source, reason: str) -> Source:
+    """Record as failed a file that could not even be taken in."""
+    return _record_one(_refused(source, Unreadable(reason)))
+
+
+def _record_one(arrival: Arrival) -> Source:
+    if not _record([arrival]) and arrival.source.pk is None:
+        raise BatchEnded("The batch has been erased or has finished.")
+    return arrival.source
+
+
+def _read_or_refuse(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
     try:
-        arrival = _read(Site.current(), source, path, describe)
+        return _read(site, source, path, describe)
     except (Unreadable, NotAnImage) as error:
-        arrival = _refused(source, error)
-    _record([arrival])
-    return source
+        # Its row of the report may hold a name, and must be found when the patient is erased.
+        arrival, identity = _refused(source, error), identify_safely(path)
+        arrival.patient_id = id_of(site, identity.patient_id, identity.issuer)
+        return arrival
 
 
 def _refused(source: Source, error: Exception) -> Arrival:
@@ -92,18 +114,12 @@ def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
     return Arrival(source, image, vectors, list(prepared.notes), patient_id)
 
 
-def _stem(site: Site, source: Source) -> str:
-    """The same for a source each time, so a second try overwrites what a killed first one left."""
-    return keyed_digest(site, "stem", f"{source.batch_id}/{source.place}")[:32]
-
-
 def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str, scan_digest: str) -> Image:
     identity, demo = prepared.identity, source.batch.origin == Batch.Origin.DEMO
-    patient = pseudonym(site, "patient", identity.patient_key)
     return Image(
         batch=source.batch,
         demo=demo,
-        stem=_stem(site, source),
+        stem=stem_of(site, source.batch_id, source.place),
         rows=prepared.rows,
         columns=prepared.columns,
         frames=prepared.frames,
@@ -112,8 +128,6 @@ def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str,
         file_digest=file_digest,
         pixel_digest=prepared.pixel_digest,
         scan_digest=scan_digest,
-        patient=patient,
-        header_patient=patient,
         study=pseudonym(site, "study", identity.study_uid),
         series=pseudonym(site, "series", identity.series_uid and f"{identity.patient_key}/{identity.series_uid}"),
         instance=pseudonym(site, "instance", identity.sop_uid),
@@ -122,12 +136,15 @@ def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str,
     )
 
 
-def _record(arrivals: list[Arrival]) -> None:
-    """One transaction for all, in which duplicates are told for certain."""
+def _record(arrivals: list[Arrival]) -> int:
+    """One transaction for all, in which duplicates are told for certain. Returns how many were still wanted."""
     with changing_references() as site:
         saved = [arrival.source.pk for arrival in arrivals if arrival.source.pk]
         waiting = set(Source.objects.filter(pk__in=saved, status=Status.WAITING).values_list("pk", flat=True))
-        ours = [arrival for arrival in arrivals if arrival.source.pk is None or arrival.source.pk in waiting]
+        # Erasing ends a batch under this same lock, so nothing can slip in after it.
+        batches = Batch.objects.filter(pk__in={arrival.source.batch_id for arrival in arrivals}, finished=None)
+        unfinished = set(batches.values_list("pk", flat=True))
+        ours = [a for a in arrivals if a.source.batch_id in unfinished and a.source.pk in {None, *waiting}]
         for arrival in ours:
             if arrival.image:
                 _place(arrival, arrival.image)
@@ -137,6 +154,8 @@ def _record(arrivals: list[Arrival]) -> None:
                 given.image = arrival.source.image
                 given.source = None if given.image else arrival.source
                 record_header(site, given)
+            elif arrival.image and arrival.image.pk:
+                add_without_id(site, arrival.image.pk)
         new = [(arrival.image, arrival.vectors) for arrival in ours if arrival.image and arrival.image.pk]
         store_vectors({image.pk: vectors for image, vectors in new})
         for demo in (False, True):
@@ -147,6 +166,7 @@ def _record(arrivals: list[Arrival]) -> None:
         # A worker whose lease ran out may have done the same source, and then these files are its image's.
         if image.stem and not Image.objects.filter(file_digest=image.file_digest, stem=image.stem).exists():
             files.delete_image(image.stem)
+    return len(ours)
 
 
 def _place(arrival: Arrival, image: Image) -> None:
@@ -158,10 +178,13 @@ def _place(arrival: Arrival, image: Image) -> None:
         source.status, arrival.notes = Status.FAILED, ["its twin was erased during the import; import it again"]
         return
     same_uid = Image.objects.filter(instance=image.instance).only("id") if image.instance else Image.objects.none()
-    same_pixels = Image.objects.filter(pixel_digest=image.pixel_digest).only("id", "header_patient").first()
+    same_pixels = Image.objects.filter(pixel_digest=image.pixel_digest).only("id").first()
     twins = same_uid.filter(pixel_digest=image.pixel_digest)
-    if image.patient:  # Or erasing one of two patients would take the other's image too.
-        twins = twins.filter(Q(header_patient=image.patient) | Q(header_patient=None))
+    other_ids = PatientId.objects.none()
+    if arrival.patient_id:  # Or erasing one of two patients would take the other's image too.
+        headers = PatientId.objects.filter(origin=PatientId.Origin.HEADER)
+        other_ids = headers.exclude(pseudonym=arrival.patient_id.pseudonym)
+        twins = twins.exclude(Exists(other_ids.filter(image=OuterRef("pk"))))
     if same_pixels and (twin := twins.first()):
         source.status, source.image = Status.DUPLICATE, twin
         arrival.notes = ["the same SOP Instance UID and pixels as a stored image"]
@@ -169,7 +192,7 @@ def _place(arrival: Arrival, image: Image) -> None:
     if namesake := same_uid.exclude(pixel_digest=image.pixel_digest).first():
         arrival.notes.append(f"the same SOP Instance UID as image {namesake.pk}, but other pixels")
     if same_pixels:
-        others = image.patient and same_pixels.header_patient not in (None, image.patient)
+        others = other_ids.filter(image=same_pixels).exists()
         arrival.notes.append(f"the same pixels as image {same_pixels.pk}{', of another patient' if others else ''}")
     image.save()
     source.status, source.image = Status.IMPORTED, image

@@ -66,8 +66,7 @@ class Image(models.Model):
     """SHA-256 of the stored copy as it is now."""
     # Keyed pseudonyms; see coding.pseudonyms.
     patient = models.BigIntegerField(null=True)
-    header_patient = models.BigIntegerField(null=True)
-    """As the file gave it. A code file may regroup `patient`, yet erasing by this id must still find the image."""
+    """Equal for all images that may be one patient's. Only `coding.patients` writes it."""
     study = models.BigIntegerField(null=True)
     series = models.BigIntegerField(null=True)
     instance = models.BigIntegerField(null=True)
@@ -118,7 +117,6 @@ class Image(models.Model):
             models.Index(fields=["file_digest"], name="image_by_file"),
             models.Index(fields=["pixel_digest"], name="image_by_pixels"),
             models.Index(fields=["patient"], name="image_by_patient"),
-            models.Index(fields=["header_patient"], name="image_by_header_patient"),
             models.Index(fields=["finding", "id"], name="image_by_finding"),
             models.Index(fields=["study", "patient"], name="image_by_study_patient"),
             models.Index(fields=["series"], name="image_by_series"),

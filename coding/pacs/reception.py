@@ -72,7 +72,7 @@ class OpenBatches:
         if held is None:
             return None
         # An admin may have erased it, or a worker closed it while the database was out of our reach.
-        is_open = Batch.objects.filter(pk=held.batch.pk, closed=False).exists()
+        is_open = Batch.objects.filter(pk=held.batch.pk, closed=False, finished=None).exists()
         held.is_full = not is_open or time.monotonic() - held.opened > LONGEST_SECONDS
         return None if held.is_full else held
 

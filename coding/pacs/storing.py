@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from django.db import connection
@@ -11,9 +12,9 @@ from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from coding.imaging import limits
 from coding.ingest.batches import new_source
-from coding.ingest.stages import ingest_now
+from coding.ingest.stages import BatchEnded, ingest_now, refuse_now
 from coding.jobs.running import passing_fault
-from coding.models import Status
+from coding.models import Source, Status
 from coding.pacs.association import VERIFICATION, Ended, ProtocolError, Request
 from coding.pacs.identity import IMPLEMENTATION_UID
 from coding.pacs.reception import OpenBatches
@@ -40,15 +41,9 @@ def store(request: Request, data_set: Iterator[memoryview], caller: str, batches
     try:
         with scratch_file() as path:
             fits = _spool(request, data_set, path)
-            with batches.batch_of(caller) as batch:
-                source = new_source(f"{caller}/{request.sop_uid[:128]}", batch=batch)
-                source.place = secrets.token_hex(16)  # The same instance may be sent again.
-                if not fits:
-                    source.status = Status.FAILED
-                    source.reason = f"larger than the limit of {limits.MAX_FILE_BYTES // 2**30} GB"
-                    source.save()
-                    return TOO_LARGE, source.reason
-                ingest_now(source, path)
+            source = _take_in(request, path if fits else None, caller, batches)
+            if not fits:
+                return TOO_LARGE, source.reason
     except (Ended, ProtocolError):
         raise
     except Exception as error:
@@ -57,6 +52,17 @@ def store(request: Request, data_set: Iterator[memoryview], caller: str, batches
         log.log(logging.WARNING if reason else logging.ERROR, reason or "Storing failed", exc_info=error)
         return (OUT_OF_RESOURCES, reason) if reason else (PROCESSING_FAILURE, "an internal error; see the log")
     return (_FAILURES[source.status], source.reason) if source.status in _FAILURES else (SUCCESS, "")
+
+
+def _take_in(request: Request, path: Path | None, caller: str, batches: OpenBatches) -> Source:
+    """If the batch is erased meanwhile, the image goes into the caller's next one. No `path` means too large."""
+    while True:
+        with batches.batch_of(caller) as batch, suppress(BatchEnded):
+            source = new_source(f"{caller}/{request.sop_uid[:128]}", batch=batch)
+            source.place = secrets.token_hex(16)  # The same instance may be sent again.
+            if path:
+                return ingest_now(source, path)
+            return refuse_now(source, f"larger than the limit of {limits.MAX_FILE_BYTES // 2**30} GB")
 
 
 def _spool(request: Request, data_set: Iterator[memoryview], path: Path) -> bool:

@@ -20,7 +20,8 @@ from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
 from coding.ingest import archives
 from coding.models import Image, Site, Tally
-from coding.pseudonyms import pseudonym
+from coding.patients.grouping import patients_like
+from coding.patients.ids import id_of
 from coding.scratch import scratch_file
 from coding.search.methods import method_at
 from coding.search.results import Query, Subject, advice_for, rank
@@ -189,8 +190,8 @@ def _judged(site: Site, name: str, path: Path, confidence: float) -> Verdict:
     if not tags:
         return Verdict(name, UNTAGGED)
     # The same patient's images, and this one itself, may have been coded by the very tag that is in question.
-    patient = pseudonym(site, "patient", prepared.identity.patient_key)
-    subject = Subject(method_at(site, DEFAULT).descriptor.describe(prepared.picture), without_patient=patient)
+    own = patients_like(id_of(site, prepared.identity.patient_id, prepared.identity.issuer))
+    subject = Subject(method_at(site, DEFAULT).descriptor.describe(prepared.picture), without_patients=own)
     ranking = rank(site, subject, Query())
     advice = advice_for(site, ranking, subject)
     if advice.unfamiliar or not advice.suggestions:

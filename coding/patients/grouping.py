@@ -2,7 +2,7 @@
 
 Two ids may be one patient's if they are equal, if they were given for one image, or if they differ only in that one has
 no issuer. Two things overrule an id: a later list of the same kind, and for a header's id, a code file that divides its
-images among several patients.
+images among several patients. An image with no id joins a patient who has the same pixels, or else the same study.
 """
 
 import itertools
@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from coding.models import Image, Site
 from coding.models.sources import PatientId
@@ -56,8 +57,17 @@ def add_header(site: Site, given: PatientId) -> None:
     known = alike.exclude(pk=given.pk).values_list("image__patient", flat=True)[:1]
     if known and alike.filter(pk=given.pk).exists():
         _set_patients(site, {image_id: known[0]})
+        _group_images_without_id(site, [image_id], set())
     else:
         regroup(site, [image_id])
+
+
+def add_without_id(site: Site, image_id: int) -> None:
+    _set_patients(site, _patients_of_relatives(Image.objects.filter(pk=image_id)))
+
+
+def without_id() -> QuerySet[Image]:
+    return Image.objects.kept().exclude(Exists(PatientId.objects.filter(image=OuterRef("pk"))))
 
 
 def regroup(
@@ -67,7 +77,8 @@ def regroup(
     _overrule_earlier_lists(image_ids)
     images = {*image_ids, *_overrule_divided_headers(image_ids, after_removal)}
     patients = _patient_of_each(_linked_ids(images, set(pseudonyms)))
-    _set_patients(site, dict.fromkeys(image_ids) | patients)
+    former = _set_patients(site, dict.fromkeys(image_ids) | patients)
+    _group_images_without_id(site, {*image_ids, *patients}, former)
 
 
 def _overrule_earlier_lists(image_ids: Collection[int]) -> None:
@@ -140,14 +151,36 @@ def _patient_of_each(ids: Collection[_Id]) -> dict[int, int]:
     return {image: names[pseudonym] for image, pseudonym in first_of_image.items()}
 
 
-def _set_patients(site: Site, patients: dict[int, int | None]) -> None:
+def _group_images_without_id(site: Site, near: Collection[int], former_patients: set[int]) -> None:
+    """Look again at those that share pixels or a study with these images."""
+    for part in in_parts(near):
+        changed = Image.objects.filter(pk__in=part)
+        related = Q(study__in=changed.values("study")) | Q(pixel_digest__in=changed.values("pixel_digest"))
+        found = without_id().filter(related)
+        for images in (found.filter(patient=None), *(found.filter(patient__in=p) for p in in_parts(former_patients))):
+            _set_patients(site, _patients_of_relatives(images))
+
+
+def _patients_of_relatives(images: QuerySet[Image]) -> dict[int, int | None]:
+    named = Image.objects.filter(Exists(PatientId.objects.filter(image=OuterRef("pk"))), patient__isnull=False)
+    by_pixels, by_study = (
+        Subquery(named.filter(**{field: OuterRef(field)}).values("patient")[:1]) for field in ("pixel_digest", "study")
+    )
+    return dict(images.values_list("pk", Coalesce(by_pixels, by_study)))
+
+
+def _set_patients(site: Site, patients: dict[int, int | None]) -> set[int]:
+    """Returns the patients that images were moved away from."""
+    former = set()
     moved: dict[tuple[int | None, bool], list[int]] = defaultdict(list)
     for part in in_parts(patients):
         for image_id, patient, change in Image.objects.filter(pk__in=part).values_list("pk", "patient", "change"):
             if patient != patients[image_id]:
                 moved[patients[image_id], change > 0].append(image_id)
+                former.add(patient)
     # No index or split holds an image that has never changed, so a new image need not be announced.
     change = site.next_change() if any(announced for _, announced in moved) else 0
     for (patient, announced), images in moved.items():
         for part in in_parts(images):
             Image.objects.filter(pk__in=part).update(patient=patient, change=change if announced else 0)
+    return {patient for patient in former if patient is not None}

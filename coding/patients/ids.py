@@ -69,8 +69,8 @@ def withdraw_patients(site: Site, list_key: str, image_ids: Collection[int] | No
 
 
 def forget_images(site: Site, image_ids: Iterable[int]) -> None:
-    """For an erasure. The images that stay are grouped anew, so that none keeps the erased patient's pseudonym."""
+    """Before images are wiped. Those that stay are grouped anew, so that none keeps an erased patient's pseudonym."""
     images = list(image_ids)
     before = grouping.pseudonyms_of(images)
     PatientId.objects.filter(image__in=images).delete()
-    grouping.regroup(site, [], before)
+    grouping.regroup(site, images, before)

@@ -1,6 +1,6 @@
 """Similar references and suggested codes, for a stored image or for a file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -60,7 +60,7 @@ class Subject:
     header: Mapping[str, Any] = field(default_factory=dict)
     fixed: str = UNKNOWN
     image_id: int | None = None
-    without_patient: int | None = None
+    without_patients: Collection[int] = ()
     demo: bool = False
 
 
@@ -120,8 +120,8 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
                 ready = _ready(site, index, method)
                 references = index.references
                 allowed = references.ids != (subject.image_id or 0)
-                if subject.without_patient is not None:
-                    allowed &= references.patients != subject.without_patient
+                if subject.without_patients:
+                    allowed &= ~np.isin(references.patients, list(subject.without_patients))
                 if query.for_client:
                     allowed &= ~references.hidden
                 if query.within:

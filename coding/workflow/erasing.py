@@ -61,7 +61,7 @@ def erase_batch_job(job: Job) -> dict[str, int]:
     batch = Batch.objects.get(pk=job.arguments["batch"])
     with changing_references():  # Stop its import first, or new images would follow.
         Batch.objects.filter(pk=batch.pk).update(
-            label="", fingerprint="", closed=True, finished=timezone.now(), counts={}
+            erased=True, label="", fingerprint="", closed=True, finished=timezone.now(), counts={}
         )
         batch.jobs.all().delete()
         uploads = set(batch.sources.exclude(upload="").values_list("upload", flat=True))
@@ -83,6 +83,7 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         append(
             site, [Decision(image=i, reader=admin, kind=Kind.ERASURE, state=State.ERASED, step=step) for i in images]
         )
+        forget_images(site, ids)
         # Every field is wiped unless it is listed as kept, so a new one cannot be forgotten here.
         blank = {f.attname: f.get_default() for f in Image._meta.concrete_fields if f.name not in _KEPT_FIELDS}
         Image.objects.filter(pk__in=ids).update(**{**blank, "screened": True})
@@ -90,7 +91,6 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         Suspect.objects.filter(Q(image__in=ids) | Q(twin__in=ids)).delete()
         for model in (Vector, Source, Skip):
             model.objects.filter(image__in=ids).delete()
-        forget_images(site, ids)
         ReleasedImage.objects.filter(image__in=ids).forget()
         Site.write(purges=site.purges + 1)
         enqueue("purge", {"stems": [image.stem for image in images]})

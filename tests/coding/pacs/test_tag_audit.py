@@ -8,10 +8,10 @@ from django.apps import apps
 from django.core.management import CommandError, call_command
 
 from coding.imaging.phantoms import CODES, draw
-from coding.models import Image, Site
+from coding.models import Image
 from coding.pacs.tag_audit import Doubt, doubts_about
-from coding.pseudonyms import patient_pseudonym
-from coding.workflow.ledger import announce, changing_references
+from coding.patients.ids import assign_patients
+from coding.workflow.ledger import changing_references
 from retrieval.advice import Suggestion
 from retrieval.scheme.standard_terms import terms_for
 from tests.dicom_factory import make_dicom
@@ -93,7 +93,7 @@ def test_a_devices_text_stays_text_in_the_spreadsheet_and_the_page(folder, tmp_p
 def test_the_patients_own_references_have_no_say(folder):
     with changing_references() as site:
         hands = list(Image.objects.filter(code=HAND).values_list("pk", flat=True))
-        announce(site, hands, patient=patient_pseudonym(Site.current(), "4711"))
+        assign_patients(site, "a list", dict.fromkeys(hands, "4711"))
     for patient in ("4711", "4712"):
         (folder / patient).write_bytes(radiograph(HAND, BodyPartExamined="CHEST", PatientID=patient))
     assert [found["file"] for found in audit(folder)["disagreements"]] == [f"{folder}/4712"]
