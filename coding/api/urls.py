@@ -3,7 +3,7 @@ from drf_spectacular.views import SpectacularAPIView
 from rest_framework.permissions import AllowAny
 from rest_framework.renderers import JSONRenderer
 
-AREAS = ["similar", "images", "batches", "jobs", "scheme", "station", "review", "exports", "pacs"]
+AREAS = ["similar", "images", "batches", "code_files", "jobs", "scheme", "station", "review", "exports", "pacs"]
 
 urlpatterns = [
     *(path("", include(f"coding.api.{area}")) for area in AREAS),

@@ -1,24 +1,23 @@
 """Give images the codes, findings, regions and patients that a code file lists for them."""
 
-import itertools
-import posixpath
+import hashlib
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from urllib.parse import unquote
 from uuid import uuid4
 
-from django.core.files.storage import default_storage
-from django.db import transaction
+from django.db import connection
+from django.db.models import F
 
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.ingest.batches import new_source
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
-from coding.ingest.name_matching import Namesakes, name_key
-from coding.ingest.source_bytes import SourceFiles
-from coding.jobs.queue import progress_of
-from coding.models import Batch, Decision, How, Image, Job, Kind, Site, Source, State, Status
-from coding.pseudonyms import patient_pseudonym
+from coding.ingest.row_matching import Matcher, Miss
+from coding.ingest.source_bytes import SourceFiles, release_uploads
+from coding.jobs.queue import Progress, progress_of
+from coding.models import AppliedRow, Batch, CodeFile, Decision, How, Image, Job, Kind, Site, Source, State, Status
+from coding.patients.ids import assign_patients, record_listed_row
 from coding.site_scheme import site_scheme
 from coding.workflow.ledger import append, changing_references, regions_as_known
 
@@ -27,153 +26,192 @@ CHUNK = 400
 
 @dataclass(frozen=True)
 class Refusal:
+    """A row of a code file that the report lists."""
+
     line: int
     status: str
     reason: str
+    image_id: int | None = None
+    patient: str | None = None
 
 
-def apply_code_file(job: Job, code_file: Source) -> None:
-    try:
-        with SourceFiles() as waiting, waiting.path_of(code_file) as path:
-            rows = list(read_code_file(path, site_scheme().tree))
-    except (UnreadableCodeFile, Unreadable, NotAnImage) as error:
-        Source.objects.filter(pk=code_file.pk).update(status=Status.FAILED, reason=str(error))
+@dataclass(frozen=True)
+class _Outcome:
+    record: AppliedRow
+    """Unsaved, and without its code file."""
+    remark: Refusal | None
+
+
+def apply_code_files(job: Job, batch: Batch) -> None:
+    """Apply the batch's waiting code files, in the order in which they came."""
+    waiting = list(batch.sources.filter(kind=Source.Kind.CODE_FILE, status=Status.WAITING).order_by("id"))
+    if not waiting:
         return
-    batch, report = code_file.batch, progress_of(job)
+    matcher = Matcher(batch, waiting)
+    with SourceFiles() as files:
+        for source in waiting:
+            try:
+                with files.path_of(source) as path:
+                    rows = list(read_code_file(path, site_scheme().tree))
+            except (UnreadableCodeFile, Unreadable, NotAnImage) as error:
+                Source.objects.filter(pk=source.pk).update(status=Status.FAILED, reason=str(error))
+            else:
+                _apply_code_file(source, rows, matcher, progress_of(job))
+
+
+def _apply_code_file(source: Source, rows: Sequence[CodeRow | BadRow], matcher: Matcher, report: Progress) -> None:
+    code_file = _record_of(source, rows)
     refusals = [Refusal(row.line, Status.FAILED, row.reason) for row in rows if isinstance(row, BadRow)]
-    matched = _without_contradictions(
-        _match(batch, [row for row in rows if isinstance(row, CodeRow)], refusals), refusals
-    )
-    applied, pairs = 0, iter(matched.items())
-    while chunk := dict(itertools.islice(pairs, CHUNK)):
-        applied += apply_rows(batch, chunk, refusals)
-        report(applied, len(matched))
-    with transaction.atomic():
-        Source.objects.bulk_create(
-            (
-                new_source(
-                    f"{code_file.name}:{r.line}",
-                    kind=Source.Kind.CODE_ROW,
-                    upload=code_file.upload,
-                    batch=batch,
-                    status=r.status,
-                    reason=r.reason,
-                )
-                for r in sorted(refusals, key=lambda refusal: refusal.line)
-            ),
-            batch_size=CHUNK,
-            ignore_conflicts=True,
-        )
-        # Like an archive, a code file that could be read appears in the report only through its contents.
-        if Source.objects.filter(pk=code_file.pk).delete()[0]:
-            earlier = Batch.objects.get(pk=batch.pk).counts.get("coded", 0)
-            Batch.objects.filter(pk=batch.pk).update(counts={"coded": earlier + applied})
-    if code_file.upload:
-        default_storage.delete(code_file.upload)
-
-
-def _match(batch: Batch, rows: Sequence[CodeRow], refusals: list[Refusal]) -> Iterator[tuple[int, CodeRow]]:
-    """Rows mean the batch's own files; in a batch without files, any stored image."""
-    sources = Source.objects.filter(kind=Source.Kind.FILE)
-    own_files = sources.filter(batch=batch).exists()
-    sources = sources.filter(batch=batch) if own_files else sources.exclude(status__in=[Status.FAILED, Status.SKIPPED])
-    rows_of: dict[str, list[CodeRow]] = defaultdict(list)
-    for row in rows:
-        rows_of[name_key(row.name)].append(row)
-    remaining = iter(rows_of)
-    while keys := list(itertools.islice(remaining, CHUNK)):
-        found: dict[str, list[Source]] = defaultdict(list)
-        for source in sources.filter(name_key__in=keys):
-            found[source.name_key].append(source)
-        for key in keys:
-            namesakes = Namesakes([_whole_name(source) for source in found[key]])
-            for row in rows_of[key]:
-                best = [found[key][place] for place in namesakes.best_matches(row.name)]
-                outcome = _image_meant(row, best, has_namesakes=bool(found[key]))
-                if isinstance(outcome, Refusal):
-                    refusals.append(outcome)
-                else:
-                    yield outcome, row
-
-
-def _whole_name(source: Source) -> str:
-    """After `irma import .` a name has no folder, and a row for another folder's 1.png would fit it."""
-    return posixpath.normpath(unquote(source.path)) if source.path and not source.locator else source.name
-
-
-def _image_meant(row: CodeRow, best: list[Source], has_namesakes: bool) -> int | Refusal:
-    images = sorted({source.image_id for source in best if source.image_id})
-    failed = sum(source.status == Status.FAILED for source in best)
-    if any(source.status == Status.WAITING for source in best):
-        return Refusal(row.line, Status.FAILED, "its file is still being imported; send the code file again afterwards")
-    if not images:
-        near_miss = "a file has this name, but in another folder or with another extension"
-        reason = "its file was not imported" if best else near_miss if has_namesakes else "no file has this name"
-        return Refusal(row.line, Status.SKIPPED, reason)
-    if len(images) + failed == 1:
-        return images[0]
-    # Other files' names stay out: this row would outlive their erasure.
-    which = ", ".join([f"image {image_id}" for image_id in images[:5]] + [f"{failed} that failed"] * bool(failed))
-    return Refusal(
-        row.line, Status.FAILED, f"matches {len(images) + failed} files ({which}); give its folder or extension"
-    )
-
-
-def _without_contradictions(pairs: Iterator[tuple[int, CodeRow]], refusals: list[Refusal]) -> dict[int, CodeRow]:
     rows_of: dict[int, list[CodeRow]] = defaultdict(list)
-    for image_id, row in pairs:
-        rows_of[image_id].append(row)
-    agreed = {}
+    for row, meant in matcher.match(source, [r for r in rows if isinstance(r, CodeRow)], code_file.has_own_folder):
+        if isinstance(meant, Miss):
+            refusals.append(Refusal(row.line, meant.status, meant.reason, patient=row.patient))
+        else:
+            rows_of[meant].append(row)
+    agreed = dict(_without_contradictions(rows_of, refusals))
+    # In the order of the lines, so that the report is too.
+    steps: list[tuple[int, int | Refusal]] = [(row.line, image_id) for image_id, row in agreed.items()]
+    steps = sorted(steps + [(refusal.line, refusal) for refusal in refusals], key=lambda step: step[0])
+    for start in range(0, len(steps), CHUNK):
+        if start:
+            let_other_writers_in()
+        chunk = [step for _, step in steps[start : start + CHUNK]]
+        with changing_references() as site:
+            if not Batch.objects.filter(pk=source.batch_id, erased=False, finished=None).exists():
+                return
+            remarks = _apply_and_record(site, source, code_file, {i: agreed[i] for i in chunk if isinstance(i, int)})
+            _add_to_report(site, source, code_file, remarks + [r for r in chunk if isinstance(r, Refusal)])
+        report(start + len(chunk), len(steps))
+    # Like an archive, a code file that could be read appears in the report only through its contents.
+    Source.objects.filter(pk=source.pk).delete()
+    release_uploads({source.upload})
+
+
+def _record_of(source: Source, rows: Sequence[CodeRow | BadRow]) -> CodeFile:
+    """An interrupted try is continued, unless the file has been changed since."""
+    hashed = hashlib.sha256()
+    for row in rows:
+        hashed.update(repr(row).encode())
+    records, digest = CodeFile.objects.filter(batch=source.batch, place=source.place), hashed.hexdigest()[:32]
+    if same := records.filter(digest=digest).first():
+        return same
+    has_own_folder = not records.filter(has_own_folder=False).exists()
+    return records.create(batch=source.batch, place=source.place, digest=digest, has_own_folder=has_own_folder)
+
+
+def let_other_writers_in() -> None:
+    """SQLite has no queue for its write lock: those who wait try again every tenth of a second."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.11)
+
+
+def _without_contradictions(
+    rows_of: dict[int, list[CodeRow]], refusals: list[Refusal]
+) -> Iterator[tuple[int, CodeRow]]:
     for image_id, rows in rows_of.items():
         given = {f: {getattr(row, f) for row in rows} - {None} for f in ("code", "finding", "regions", "patient")}
         if clash := next((field for field, values in given.items() if len(values) > 1), None):
-            lines = ", ".join(str(row.line) for row in rows[:10])
+            lines = ", ".join(str(line) for line in sorted(row.line for row in rows)[:10])
             reason = f"lines {lines} disagree on the {clash} of image {image_id}, so none was used"
-            refusals.extend(Refusal(row.line, Status.FAILED, reason) for row in rows)
+            refusals.extend(Refusal(row.line, Status.FAILED, reason, image_id) for row in rows)
         else:
-            agreed[image_id] = CodeRow(
-                rows[0].line, rows[0].name, **{f: min(v, default=None) for f, v in given.items()}
-            )
-    return agreed
+            agreed = {field: min(values, default=None) for field, values in given.items()}
+            yield image_id, CodeRow(rows[0].line, rows[0].name, **agreed)
+
+
+def _apply_and_record(site: Site, source: Source, code_file: CodeFile, rows: dict[int, CodeRow]) -> list[Refusal]:
+    done = set(code_file.rows.filter(image__in=rows).values_list("image", flat=True))  # By an interrupted try.
+    rows = {image_id: row for image_id, row in rows.items() if image_id not in done}
+    outcomes = _apply(site, source.batch, rows, code_file.list_key)
+    for outcome in outcomes:
+        outcome.record.code_file = code_file
+    AppliedRow.objects.bulk_create(outcome.record for outcome in outcomes)
+    remarks = [outcome.remark for outcome in outcomes if outcome.remark]
+    if outcomes:
+        replaced = sum(remark.status == Status.REPLACED for remark in remarks)
+        applied = len(outcomes) - len(remarks) + replaced
+        CodeFile.objects.filter(pk=code_file.pk).update(
+            name=source.name, applied=F("applied") + applied, replaced=F("replaced") + replaced
+        )
+        earlier = Batch.objects.get(pk=source.batch_id).counts.get("coded", 0)
+        Batch.objects.filter(pk=source.batch_id).update(counts={"coded": earlier + applied})
+    erased = rows.keys() - {outcome.record.image_id for outcome in outcomes}
+    return remarks + [Refusal(rows[image_id].line, Status.SKIPPED, "its image was erased") for image_id in erased]
+
+
+def _add_to_report(site: Site, source: Source, code_file: CodeFile, remarks: list[Refusal]) -> None:
+    images = [remark.image_id for remark in remarks if remark.image_id]
+    kept = set(Image.objects.kept().filter(pk__in=images).values_list("pk", flat=True))
+    lines = {}
+    for remark in sorted(remarks, key=lambda remark: remark.line):
+        line = new_source(
+            f"{source.name}:{remark.line}",
+            kind=Source.Kind.CODE_ROW,
+            path=source.path,
+            upload=source.upload,
+            locator=source.locator,
+            batch=source.batch,
+            status=remark.status,
+            reason=remark.reason,
+            image_id=remark.image_id if remark.image_id in kept else None,
+        )
+        lines[line.place] = line, remark.patient
+    for place in list(source.batch.sources.filter(place__in=lines).values_list("place", flat=True)):
+        del lines[place]
+    Source.objects.bulk_create(line for line, _ in lines.values())
+    for line, patient in lines.values():
+        if patient:
+            record_listed_row(site, code_file.list_key, line, patient)
 
 
 def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) -> int:
-    """Apply each row to the image with that id, and return how many now stand."""
-    step, decisions, applied = uuid4(), [], 0
+    """Apply each row to the image with that id, and return how many now stand. No record is kept for an undo."""
     with changing_references() as site:
-        change = site.next_change()
-        for image in Image.objects.kept().filter(pk__in=rows).select_related("decision").order_by("id"):
-            row = rows[image.pk]
-            _set_labels(site, image, row, change)
-            if row.code and row.code != image.code:
-                if image.decision and image.decision.how != How.IMPORT:
-                    standing = image.code or f"it is now: {image.get_state_display().lower()}"
-                    reason = f"a reader has decided on image {image.pk} ({standing}), and that stands"
-                    refusals.append(Refusal(row.line, Status.SKIPPED, reason))
-                    continue
-                decisions.append(
-                    Decision(
-                        image=image,
-                        reader_id=batch.created_by_id,
-                        kind=Kind.CODE,
-                        code=row.code,
-                        state=State.CODED,
-                        how=How.IMPORT,
-                        step=step,
-                    )
-                )
-            applied += 1
-        append(site, decisions)
-    return applied
+        outcomes = _apply(site, batch, rows, "release" if batch.origin == Batch.Origin.RELEASE else "rows")
+    overruled = [o.remark for o in outcomes if o.remark and o.remark.status == Status.SKIPPED]
+    refusals.extend(overruled)
+    return len(outcomes) - len(overruled)
 
 
-def _set_labels(site: Site, image: Image, row: CodeRow, change: int) -> None:
-    given = {
-        "finding": row.finding,
-        "given_regions": row.regions,
-        "patient": patient_pseudonym(site, row.patient) if row.patient else None,
-    }
-    new = {field: value for field, value in given.items() if value is not None and value != getattr(image, field)}
-    if new:
+def _apply(site: Site, batch: Batch, rows: dict[int, CodeRow], list_key: str) -> list[_Outcome]:
+    if not rows:
+        return []
+    step, change, decisions, outcomes, patients = uuid4(), site.next_change(), [], [], {}
+    for image in Image.objects.kept().filter(pk__in=rows).select_related("decision").order_by("id"):
+        row, remark = rows[image.pk], None
+        given = (("finding", row.finding), ("given_regions", row.regions))
+        labels = {field: value for field, value in given if value is not None}
+        record = AppliedRow(image=image, labels=labels, labels_before={f: getattr(image, f) for f in labels})
+        set_labels(image, labels, change)
+        if row.patient:
+            patients[image.pk] = row.patient
+        if row.code == image.code:
+            record.decision = image.decision if image.decision and image.decision.how == How.IMPORT else None
+        elif row.code and image.decision and image.decision.how != How.IMPORT:
+            standing = image.code or f"it is now: {image.get_state_display().lower()}"
+            reason = f"a reader has decided on image {image.pk} ({standing}), and that stands"
+            remark = Refusal(row.line, Status.SKIPPED, reason, image.pk)
+        elif row.code:
+            if image.code:
+                remark = Refusal(row.line, Status.REPLACED, f"{image.code} was replaced by {row.code}", image.pk)
+            decision = Decision(
+                image=image,
+                reader_id=batch.created_by_id,
+                kind=Kind.CODE,
+                code=row.code,
+                state=State.CODED,
+                how=How.IMPORT,
+                step=step,
+            )
+            decisions.append(decision)
+            record.decision, record.owns_decision = decision, True
+        outcomes.append(_Outcome(record, remark))
+    append(site, decisions)
+    assign_patients(site, list_key, patients, release=batch.origin == Batch.Origin.RELEASE)
+    return outcomes
+
+
+def set_labels(image: Image, labels: dict[str, str], change: int) -> None:
+    if new := {field: value for field, value in labels.items() if value != getattr(image, field)}:
         image.__dict__.update(new)
         Image.objects.filter(pk=image.pk).update(**new, region_bits=regions_as_known(image), change=change)

@@ -20,9 +20,10 @@ from coding.errors import Conflict
 from coding.ingest import archives
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.name_matching import name_key
-from coding.ingest.source_bytes import unreadable_because
+from coding.ingest.recognising_code_files import recognise
+from coding.ingest.source_bytes import path_on_disk, unreadable_because
 from coding.jobs.queue import enqueue
-from coding.models import AuditEvent, Batch, Image, JobState, Site, Source, Status, User
+from coding.models import AuditEvent, Batch, CodeFile, Image, JobState, Site, Source, Status, User
 from coding.pseudonyms import keyed_digest
 from coding.releases import archive_layout as layout
 from coding.scratch import HOST
@@ -84,9 +85,19 @@ def sources_under(paths: Sequence[Path], besides: Path | None = None) -> Iterato
 
 
 def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) -> None:
-    add_sources(batch, sources_under(paths, besides=codes))
+    """Code files among the paths are used, unless `codes` names the one to use."""
+    add_sources(batch, (recognise(s, path_on_disk(s), use=not codes) for s in sources_under(paths, besides=codes)))
     if codes:
-        add_sources(batch, [new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))])
+        source = new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))
+        if paths and not _lies_among(codes, paths):
+            CodeFile.objects.get_or_create(batch=batch, place=source.place, digest="", has_own_folder=False)
+        add_sources(batch, [source])
+
+
+def _lies_among(codes: Path, paths: Sequence[Path]) -> bool:
+    """Whether the code file is in an imported folder, or in the same folder as an imported file."""
+    folder = codes.absolute().parent.resolve()
+    return any(folder.is_relative_to(p.resolve()) if p.is_dir() else folder == p.parent.resolve() for p in paths)
 
 
 def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = Source.Kind.FILE) -> None:
@@ -96,10 +107,12 @@ def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = 
         with files.as_path(file) as path:
             is_file = kind == Source.Kind.FILE
             sources = (
-                list(_sources_in(path, name, upload=upload))
+                [recognise(source, path) for source in _sources_in(path, name, upload=upload)]
                 if is_file
                 else [new_source(name, kind=kind, upload=upload)]
             )
+            if any(source.locator for source in sources):
+                archives.forget()  # Looking for code files may have left the archive open.
             if any(source.status == Status.WAITING for source in sources):
                 files.move_in(upload, path)
         with transaction.atomic():  # An archive's members appear together, so none can find the upload deleted.
@@ -121,7 +134,10 @@ def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
     remaining = iter(sources)
     while chunk := {source.place: source for source in itertools.islice(remaining, LISTED_AT_ONCE)}:
         with transaction.atomic():
-            if Batch.objects.select_for_update().get(pk=batch.pk).finished:
+            now = Batch.objects.select_for_update().get(pk=batch.pk)
+            if now.erased:
+                raise Conflict("This batch has been erased. Start a new one.")
+            if now.finished:
                 raise Conflict("This batch is finished. Start a new one.")
             known = set(batch.sources.filter(place__in=chunk).values_list("place", flat=True))
             new = [source for place, source in chunk.items() if place not in known]

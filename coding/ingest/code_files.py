@@ -10,9 +10,8 @@ from coding.ingest.code_tables import SPACES, Number, Row, Table, UnreadableCode
 from retrieval.scheme import Scheme
 from retrieval.scheme.regions import parse_regions
 
-__all__ = ["BadRow", "CodeRow", "UnreadableCodeFile", "read_code_file"]
+__all__ = ["BadRow", "CodeRow", "UnreadableCodeFile", "check_is_code_file", "read_code_file"]
 
-MAX_ROWS = 2_000_000
 OPENING_ROWS = 50
 """The header, or the first code of a list without one, is among this many rows that are not blank."""
 LONGEST = {"name": 4096, "code": 64, "finding": 64, "regions": 256, "patient": 256}
@@ -63,8 +62,6 @@ def read_code_file(path: Path, scheme: Scheme) -> Iterator[CodeRow | BadRow]:
         layout, *others = _layouts(tables, scheme)
         count = 0
         for line, cells in layout.table.rows():
-            if line > MAX_ROWS:
-                raise UnreadableCodeFile(f"the code file has more than {MAX_ROWS:,} lines; split it")
             if line >= layout.first_line and (row := _row(line, cells, layout, scheme)):
                 count += 1
                 yield row
@@ -74,13 +71,36 @@ def read_code_file(path: Path, scheme: Scheme) -> Iterator[CodeRow | BadRow]:
             yield BadRow(0, f"only the sheet '{layout.table.sheet}' was read; save {unread} separately")
 
 
+def check_is_code_file(path: Path, scheme: Scheme, *, may_be_prose: bool) -> None:
+    """Judge a file that nobody named as a code file by its first rows. Raises `UnreadableCodeFile` if it is none."""
+    with tables_in(path) as tables:
+        layout = _layouts(tables, scheme)[0]
+        opening = _opening(layout.table)
+    rows = [(line, cells) for line, cells in opening if line >= layout.first_line]
+    labelled = sum(_gives_a_label(line, cells, layout, scheme) for line, cells in rows)
+    # A README may quote a row or two, so without a sure header at least half of the text must be rows.
+    if not labelled or ((may_be_prose or not layout.width) and 2 * labelled < len(opening)):
+        raise UnreadableCodeFile("too few of its first rows give a code, a finding or regions")
+
+
+def _gives_a_label(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> bool:
+    row = _row(line, cells, layout, scheme)
+    if isinstance(row, BadRow):  # A mistyped code still shows what the file is.
+        place = layout.columns.get("code", len(cells))
+        return place < len(cells) and _looks_like_code(_text(cells[place]), scheme)
+    return row is not None and (row.code, row.finding, row.regions) != (None, None, None)
+
+
+def _opening(table: Table) -> list[Row]:
+    return list(itertools.islice((row for row in table.rows() if any(map(_text, row[1]))), OPENING_ROWS))
+
+
 def _layouts(tables: list[Table], scheme: Scheme) -> list[_Layout]:
     """The ways in which the file makes sense, the likeliest first."""
     openings, faults = [], []
     for table in tables:
         try:
-            filled = (row for row in itertools.islice(table.rows(), MAX_ROWS) if any(map(_text, row[1])))
-            openings.append((table, list(itertools.islice(filled, OPENING_ROWS))))
+            openings.append((table, _opening(table)))
         except UnreadableCodeFile as fault:  # With another delimiter, the same quotation marks may be in order.
             faults.append(fault)
     headed = [layout for table, rows in openings if (layout := _with_header(table, rows))]

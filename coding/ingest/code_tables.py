@@ -15,6 +15,7 @@ from typing import Any
 
 MAX_BYTES = 1 << 30
 """Of a text file, or of a workbook once unpacked."""
+MAX_ROWS = 2_000_000
 MAX_LINE = 100_000
 MAX_COLUMNS = 1_000
 SPACES = " "
@@ -28,6 +29,10 @@ Row = tuple[int, list[str]]
 
 class UnreadableCodeFile(ValueError):
     """Nothing in the file can be used. The message names the cause."""
+
+
+class NotText(UnreadableCodeFile):
+    """The file is binary, and so may be an image whatever its name says."""
 
 
 class Number(str):
@@ -57,7 +62,9 @@ def tables_in(path: Path) -> Iterator[list[Table]]:
         with _sheets(path) as sheets:
             yield [Table(partial(_sheet_rows, sheet), sheet=sheet.title) for sheet in sheets]
     else:
-        lines = partial(_lines, path, json.detect_encoding(start))
+        encoding = json.detect_encoding(start)
+        _count_lines(path, encoding)
+        lines = partial(_lines, path, encoding)
         delimited = [Table(partial(_delimited_rows, lines, delimiter), delimiter) for delimiter in "\t;,|"]
         yield [*delimited, Table(partial(_padded_rows, lines), SPACES)]
 
@@ -67,12 +74,26 @@ def _check_size(size: int) -> None:
         raise UnreadableCodeFile(f"the code file holds more than {MAX_BYTES >> 20:,} MiB; split it")
 
 
+def _count_lines(path: Path, encoding: str) -> None:
+    """Counting takes a moment, where reading the rows of a file that is too long would take minutes."""
+    count = 0
+    with path.open(encoding=encoding, errors="replace") as file:
+        while (text := file.read(1 << 20)) and "\0" not in text:
+            count += text.count("\n")
+            _check_line(count + (not text.endswith("\n")))
+
+
+def _check_line(number: int) -> None:
+    if number > MAX_ROWS:
+        raise UnreadableCodeFile(f"the code file has more than {MAX_ROWS:,} lines; split it")
+
+
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     # A byte that does not decode becomes U+FFFD, and fails its row only if it is in a column that we read.
     with path.open(encoding=encoding, errors="replace") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
             if "\0" in line:
-                raise UnreadableCodeFile(f"line {number} is not text; a code file is CSV, TSV or xlsx")
+                raise NotText(f"line {number} is not text; a code file is CSV, TSV or xlsx")
             if len(line) > MAX_LINE:
                 raise UnreadableCodeFile(f"line {number} is longer than {MAX_LINE:,} characters")
             yield line
@@ -125,6 +146,7 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
             if (row := next(rows, None)) is None:
                 return
             cells = [_cell_text(cell) for cell in row[:MAX_COLUMNS]]
+        _check_line(number)
         yield number, cells
 
 

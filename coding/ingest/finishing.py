@@ -53,17 +53,17 @@ def _is_ready(batch_id: int) -> bool:
 
 
 def finish_batch(job: Job) -> None:
-    from coding.ingest.applying_codes import apply_code_file
+    from coding.ingest.applying_codes import apply_code_files
 
     batch = job.batch
     if batch is None or not _is_ready(batch.pk):
         return
-    for code_file in batch.sources.filter(kind=Source.Kind.CODE_FILE, status=Status.WAITING).order_by("id"):
-        apply_code_file(job, code_file)
+    apply_code_files(job, batch)
     release_uploads(set(batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()))
     with transaction.atomic():
-        Batch.objects.select_for_update().get(pk=batch.pk)
-        if not batch.sources.filter(status=Status.WAITING).exists():
+        now = Batch.objects.select_for_update().get(pk=batch.pk)
+        if not (now.erased or now.finished) and not batch.sources.filter(status=Status.WAITING).exists():
             counts = dict(batch.sources.values_list("status").annotate(Count("id")))
             counts["coded"] = Batch.objects.get(pk=batch.pk).counts.get("coded", 0)
             Batch.objects.filter(pk=batch.pk, closed=True).update(finished=timezone.now(), counts=counts)
+            batch.code_files.update(place="", digest="")

@@ -10,6 +10,8 @@ KEY_LENGTH = 255
 _EXTENSION = re.compile(r"(?<=.)\.[a-z][a-z0-9]{0,4}\Z", re.IGNORECASE | re.ASCII)
 _DICOM_EXTENSIONS = (".dcm", ".dicom", ".dic", ".ima")
 
+Folders = tuple[str, ...]
+
 
 def name_key(name: str) -> str:
     """An index key, equal for any two spellings that `best_matches` could pair."""
@@ -27,13 +29,29 @@ def best_matches(name: str, candidates: Sequence[str]) -> list[int]:
     return [place for place, fit in fits.items() if fit == best]
 
 
+def folders_of(path: str) -> Folders:
+    """The folders above a file, from the outermost inwards, as they are compared."""
+    return _folders(_parts(path))[::-1]
+
+
+def file_name_of(path: str) -> str:
+    return _parts(path)[-1]
+
+
+def extension_of(path: str) -> str:
+    found = _EXTENSION.search(file_name_of(path))
+    return found[0].lower() if found else ""
+
+
 class Namesakes:
     """Paths with one `name_key`. A PACS export has thousands of IM0001, so they are looked up by their folders."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
-        self._below: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        self._directly_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._below: dict[Folders, list[int]] = defaultdict(list)
+        self._directly_in: dict[Folders, list[int]] = defaultdict(list)
+        self._best: dict[str, list[int]] = {}
+        self._answers: dict[tuple[str, ...], list[int]] = {}
         for place, path in enumerate(paths):
             folders = _folders(_parts(path))
             self._directly_in[folders].append(place)
@@ -41,13 +59,28 @@ class Namesakes:
                 self._below[folders[:depth]].append(place)
 
     def best_matches(self, name: str) -> list[int]:
-        folders = _folders(_parts(name))
-        shallower = (place for depth in range(len(folders)) for place in self._directly_in.get(folders[:depth], []))
-        places = [*self._below.get(folders, []), *shallower]
-        return [places[found] for found in best_matches(name, [self._paths[place] for place in places])]
+        if name not in self._best:
+            places = self.closest(name)
+            self._best[name] = [places[found] for found in best_matches(name, [self._paths[p] for p in places])]
+        return self._best[name]
+
+    def closest(self, name: str) -> list[int]:
+        """The paths that fit `name` and have the most folders in common with it."""
+        parts = _parts(name)
+        folders, wanted = _folders(parts), _folded(parts[-1])
+        for depth in range(len(folders), -1, -1):
+            index = self._below if depth == len(folders) else self._directly_in
+            question = (wanted, str(index is self._below), *folders[:depth])
+            if (places := index.get(folders[:depth])) is None:
+                continue
+            if question not in self._answers:  # Many rows may ask the same of the same many paths.
+                self._answers[question] = [p for p in places if _name_fit(wanted, _folded(_parts(self._paths[p])[-1]))]
+            if self._answers[question]:
+                return self._answers[question]
+        return []
 
 
-def _folders(parts: list[str]) -> tuple[str, ...]:
+def _folders(parts: list[str]) -> Folders:
     """From the file outwards. Unpacking `a.zip` makes the folder `a`, and lists are written against either."""
     return tuple(_folded(part).removesuffix(".zip") for part in reversed(parts[:-1]))
 

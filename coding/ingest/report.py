@@ -1,4 +1,4 @@
-"""A batch's report: one line for every file, and for every refused row of a code file."""
+"""A batch's report: a line for every file, and for every code file's row that was refused or replaced a code."""
 
 import csv
 import io

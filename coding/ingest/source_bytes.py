@@ -44,13 +44,18 @@ class SourceFiles(ExitStack):
                     self._fetched[source.upload] = self.enter_context(files.stored_as_path(source.upload))
                 path = self._fetched[source.upload]
             else:
-                path = Path(os.fsdecode(unquote_to_bytes(source.path)))
+                path = path_on_disk(source)
             if path.exists() and not path.is_file() and not path.is_dir():
                 raise NotAnImage("not a regular file")
             if path.is_dir():  # A walk hands on a folder only if it could not be listed.
                 raise Unreadable("a folder that cannot be read")
             path.open("rb").close()
         return path
+
+
+def path_on_disk(source: Source) -> Path:
+    """Where the command found the file, or the archive that holds it."""
+    return Path(os.fsdecode(unquote_to_bytes(source.path)))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The tables and their constraints."""
 
+from coding.models.code_files import AppliedRow, CodeFile, ErasedNamesake
 from coding.models.decisions import AuditEvent, Decision, How, Kind, Suspect
 from coding.models.images import Flag, Image, State, Tally, Vector
 from coding.models.jobs import Job, JobState, Worker
@@ -11,7 +12,8 @@ from coding.models.site import LocalTerm, Site
 from coding.models.sources import Batch, Source, Status
 
 __all__ = [
-    "AuditEvent", "Batch", "Decision", "Flag", "How", "Image", "Job", "JobState", "Kind", "LocalTerm", "PacsServer",
-    "QueuePlan", "Reception", "Release", "ReleasedImage", "Role", "SentReport", "Side", "Site", "Skip", "Source",
-    "Split", "State", "Status", "Suspect", "Tally", "Token", "User", "Vector", "Worker",
+    "AppliedRow", "AuditEvent", "Batch", "CodeFile", "Decision", "ErasedNamesake", "Flag", "How", "Image", "Job",
+    "JobState", "Kind", "LocalTerm", "PacsServer", "QueuePlan", "Reception", "Release", "ReleasedImage", "Role",
+    "SentReport", "Side", "Site", "Skip", "Source", "Split", "State", "Status", "Suspect", "Tally", "Token", "User",
+    "Vector", "Worker",
 ]  # fmt: skip

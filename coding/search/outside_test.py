@@ -5,13 +5,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from coding.errors import Refused
 from coding.ingest.archives import printable, walk
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
 from coding.ingest.name_matching import Namesakes, name_key
 from coding.jobs.queue import Progress
 from coding.models import Site
-from coding.pseudonyms import patient_pseudonym, pseudonym
+from coding.patients.grouping import patients_like
+from coding.patients.ids import id_of
 from coding.search.evaluation import Plan, references_for, report_on
 from coding.search.results import read_unstored, site_calibration
 from coding.site_scheme import site_scheme
@@ -36,10 +39,9 @@ def evaluate_against(folder: Path, codes: Path, plan: Plan, progress: Progress) 
         except Refused as error:
             problems.append(f"{printable(str(path))}: {error}")
             continue
-        patient = patient_pseudonym(site, row.patient or "") or pseudonym(
-            site, "patient", prepared.identity.patient_key
-        )
-        allowed = usable if patient is None else usable & (references.patients != patient)
+        identity = prepared.identity
+        own = patients_like(id_of(site, row.patient or ""), id_of(site, identity.patient_id, identity.issuer))
+        allowed = usable & ~np.isin(references.patients, list(own))
         ranking = references.rank(method.descriptor.describe(prepared.picture), allowed, method=method)
         trials.append(Trial(-row.line, truth, ranking, [label_of[near] for near in ranking.ids]))
         progress(done, len(tests))

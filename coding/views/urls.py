@@ -5,6 +5,7 @@ AREAS = [
     "operations",
     "images",
     "batches",
+    "code_files",
     "bulk",
     "gallery",
     "search",

@@ -143,21 +143,37 @@ def undo(reader: User, step: UUID) -> list[Decision]:
         standing = [d for d in made.select_related("image", "previous") if d.image.decision_id == d.pk]
         if not standing:
             raise Conflict("There is nothing to undo: this step has been undone, or decided again since.")
-        undo_step = uuid4()
-        undos = [
-            Decision(
-                image=decision.image,
-                reader=reader,
-                kind=Kind.UNDO,
-                code=decision.previous.code if decision.previous else "",
-                state=decision.previous.state if decision.previous else State.UNCODED,
-                step=undo_step,
-                previous=decision,
-            )
-            for decision in standing
-        ]
-        for restored in undos:
-            if restored.code:
-                site_scheme(site).parse(restored.code)  # Its local entry may have been removed since.
-        append(site, undos)
+        for decision in standing:
+            if decision.previous and decision.previous.code:
+                site_scheme(site).parse(decision.previous.code)  # Its local entry may have been removed since.
+        return take_back(site, reader, standing)
+
+
+def take_back(site: Site, user: User | None, standing: Sequence[Decision]) -> list[Decision]:
+    """Undo decisions that stand. A code that this uncovers is undone too if its code file has been undone."""
+    step = uuid4()
+    undos = [
+        Decision(
+            image=decision.image,
+            reader=user,
+            kind=Kind.UNDO,
+            code=decision.previous.code if decision.previous else "",
+            state=decision.previous.state if decision.previous else State.UNCODED,
+            step=step,
+            previous=decision,
+        )
+        for decision in standing
+    ]
+    append(site, undos)
+    images = {decision.image_id: decision.image for decision in standing}
+    uncovered = Decision.objects.filter(
+        pk__in=[decision.previous_id for decision in standing if decision.previous_id],
+        applied_rows__owns_decision=True,
+        applied_rows__undone=True,
+    )
+    if withdrawn := list(uncovered.select_related("previous")):
+        for decision in withdrawn:
+            decision.image = images[decision.image_id]
+        last = {further.image_id: further for further in take_back(site, user, withdrawn)}
+        return [last.get(first.image_id, first) for first in undos]
     return undos

@@ -37,8 +37,8 @@ function* inRequests(found) {
   yield group;
 }
 
-// A README.txt deep in an export is no code file; one that was picked by itself is.
-const isCodeFile = ({ path }) => CODE_FILE.test(path) && !(/\.txt$/i.test(path) && path.includes("/"));
+// A list that was picked by itself is a code file. One inside a folder goes with its path, and the server judges it.
+const isCodeFile = ({ path }) => CODE_FILE.test(path) && !path.includes("/");
 
 async function send(found) {
   if (sending || !found.length) return;

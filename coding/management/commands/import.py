@@ -9,13 +9,14 @@ from coding.imaging.sandbox import warm_up
 from coding.ingest import batches
 from coding.ingest.finishing import schedule as finish_stragglers
 from coding.ingest.report import HEADER, report_csv, report_rows
+from coding.ingest.undoing_codes import start_undoing
 from coding.jobs.queue import due_jobs, live_workers
 from coding.jobs.worker import working_on
 from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, may_be_written, threads_here
-from coding.models import Batch, JobState, Status
+from coding.models import Batch, CodeFile, JobState, Status
 from coding.scratch import HOST
 from coding.search import predictions
-from coding.workflow.wording import LINES_SHOWN, first_lines
+from coding.workflow.wording import LINES_SHOWN, counted, first_lines
 
 
 class Command(IrmaCommand):
@@ -29,9 +30,15 @@ class Command(IrmaCommand):
         parser.add_argument(
             "--fixed", default="", metavar="PATTERN", help="the known part of every code: 111*-***-***-***"
         )
+        parser.add_argument("--undo-codes", type=int, metavar="ID", help="undo the code file with this id instead")
         parser.add_argument("--json", action="store_true", help="print the counts as JSON")
 
     def handle(self, *, paths: list[Path], codes: Path | None, report: Path | None, **options: Any) -> None:
+        if options["undo_codes"] is not None:
+            if paths or codes or report:
+                raise CommandError("--undo-codes takes no PATH, --codes or --report.")
+            self._undo(options["undo_codes"], options["json"])
+            return
         if not paths and not codes:
             raise CommandError("Name something to import: files, folders or ZIP archives, or --codes FILE.")
         for path in [*paths, *filter(None, [codes, report and report.absolute().parent])]:
@@ -57,15 +64,26 @@ class Command(IrmaCommand):
                 file.writelines(report_csv(report_rows(batch)))
         self._sum_up(batch, options["json"])
 
+    def _undo(self, code_file_id: int, as_json: bool) -> None:
+        code_file = CodeFile.objects.in_use().filter(pk=code_file_id).first()
+        if code_file is None:
+            raise CommandError(f"There is no code file {code_file_id}. The import prints the id of each.")
+        counts = self.see_through(start_undoing(None, code_file), "Undoing")
+        if as_json:
+            self.print_json({"code_file": code_file.pk, **counts})
+        else:
+            left = f"{counts['left']:,} left as a reader or another import decided"
+            self.stdout.write(f"{code_file.name} is undone: {counted(counts['taken_back'], 'code')} taken back, {left}")
+
     def _wait_for(self, batch: Batch) -> None:
         with self.progress("Importing") as report:
-            counted = 0.0
+            looked = 0.0
             while not batch.finished:
                 time.sleep(0.05)
                 batch.refresh_from_db()
-                if time.monotonic() - counted < 1:
+                if time.monotonic() - looked < 1:
                     continue
-                counted, counts = time.monotonic(), batches.counts_of(batch)
+                looked, counts = time.monotonic(), batches.counts_of(batch)
                 total = sum(counts[status] for status in Status.values)
                 report(total - counts[Status.WAITING], total)
                 finish_stragglers()
@@ -75,10 +93,14 @@ class Command(IrmaCommand):
 
     def _sum_up(self, batch: Batch, as_json: bool) -> None:
         counts = batches.counts_of(batch)
-        for status in (Status.FAILED, Status.SKIPPED):
+        for status in (Status.FAILED, Status.SKIPPED, Status.REPLACED):
             lines = (f"{status}: {row.name}: {row.reason}" for row in report_rows(batch, status)[:LINES_SHOWN])
             for line in first_lines(lines, counts[status], f"{status}; --report FILE lists all."):
                 self.say(line)
+        code_files = CodeFile.objects.in_use().filter(batch=batch)
+        hints = (f"To undo {used.name}: irma import --undo-codes {used.pk}" for used in code_files[:LINES_SHOWN])
+        for line in first_lines(hints, code_files.count(), "code files; the batch's page lists all."):
+            self.say(line)
         del counts[Status.WAITING]
         if as_json:
             self.print_json({"batch": batch.pk, **counts})

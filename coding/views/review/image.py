@@ -39,7 +39,7 @@ def image_page(request: UserRequest, id: int) -> HttpResponse:
         if context["is_adopted"] and not context["last_step"]:
             context["misled"] = tracing.count_misled(image, user)
     if user.is_admin:
-        context["sources"] = image.sources.order_by("id")[:SOURCES_SHOWN]
+        context["sources"] = image.sources.filter(kind="file").order_by("id")[:SOURCES_SHOWN]
     return render(request, "review/image.html", context)
 
 

@@ -61,7 +61,8 @@ def test_a_code_file_may_come_later_but_never_replaces_a_readers_decision(site):
     decide(site.user("reader"), [Choice(batch.sources.get(name="1.png").image_id, HAND)])
     later = site.upload({}, f"1,{KNEE}\n2,{KNEE}\n3,{KNEE}")
     assert [code_of(batch, name) for name in ("1.png", "2.png", "3.png")] == [HAND, KNEE, KNEE]
-    [(status, reason)] = refusals(later).values()
+    [(status, reason), replaced] = refusals(later).values()
+    assert replaced == ("replaced", f"{HAND} was replaced by {KNEE}")
     assert status == "skipped" and HAND in reason
 
 

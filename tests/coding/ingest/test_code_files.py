@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coding.ingest import code_files, code_tables
+from coding.ingest import code_tables
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
 from retrieval.scheme import official_scheme
 from tests.shared_data import DATA
@@ -134,7 +134,7 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(read, content, cau
         read(content)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(code_files, "MAX_ROWS"), (code_tables, "MAX_BYTES")])
+@pytest.mark.parametrize(("module", "limit"), [(code_tables, "MAX_ROWS"), (code_tables, "MAX_BYTES")])
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 3)
     with pytest.raises(UnreadableCodeFile, match="split it"):

@@ -1,0 +1,98 @@
+"""Undo a code file: every image gets what it would have had without that file. Later decisions stand."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from coding.errors import Conflict
+from coding.ingest.applying_codes import CHUNK, let_other_writers_in, set_labels
+from coding.job_kinds import MORE
+from coding.jobs.queue import enqueue
+from coding.models import AppliedRow, AuditEvent, Batch, CodeFile, Decision, Job, Site, User
+from coding.patients.ids import withdraw_patients
+from coding.site_scheme import site_scheme
+from coding.workflow.decisions import take_back
+from coding.workflow.ledger import changing_references
+from retrieval.scheme import InvalidCode, Scheme
+
+
+def start_undoing(admin: User | None, code_file: CodeFile) -> Job:
+    """Asking again changes nothing more."""
+    if not Batch.objects.get(pk=code_file.batch_id).finished:
+        raise Conflict("This code file's batch is still being imported. Undo it once the batch has finished.")
+    arguments = {"code_file": code_file.pk, "after": 0}
+    return enqueue("undo_code_file", arguments, key=code_file.undo_key, user=admin)
+
+
+def undo_job(job: Job) -> object:
+    """One chunk of rows at a time. The counts are kept in the record, so an interruption loses none."""
+    with changing_references() as site:
+        code_file = CodeFile.objects.filter(pk=job.arguments["code_file"]).first()
+        if code_file is None:
+            raise Conflict("This code file has been erased with its batch.")
+        waiting = code_file.rows.filter(undone=False, pk__gt=job.arguments["after"]).order_by("id")
+        rows = list(waiting.select_related("image", "decision__previous")[:CHUNK])
+        if rows:
+            _undo_rows(site, job.created_by, code_file, rows)
+            job.arguments["after"] = rows[-1].pk
+            Job.objects.filter(pk=job.pk).update(done=min(job.done + CHUNK, code_file.applied), total=code_file.applied)
+        counts = {"taken_back": code_file.taken_back, "left": code_file.left}
+        if len(rows) < CHUNK and not code_file.undone:
+            code_file.undone = timezone.now()
+            AuditEvent.log(
+                job.created_by, "code file undone", batch=code_file.batch_id, code_file=code_file.pk, **counts
+            )
+        code_file.save(update_fields=["taken_back", "left", "undone"])
+    if len(rows) < CHUNK:
+        return counts
+    let_other_writers_in()
+    return MORE
+
+
+def _undo_rows(site: Site, admin: User | None, code_file: CodeFile, rows: Sequence[AppliedRow]) -> None:
+    images = [row.image_id for row in rows]
+    others = defaultdict(list)
+    for other in AppliedRow.objects.filter(image__in=images, undone=False).order_by("id"):
+        others[other.image_id].append(other)
+    change, scheme, standing = site.next_change(), site_scheme(site).tree, []
+    for row in rows:
+        later = [other for other in others[row.image_id] if other.pk > row.pk]
+        set_labels(row.image, _labels_to_restore(row, later), change)
+        if not (row.owns_decision and (decision := row.decision)):
+            continue
+        if heir := next((other for other in later if other.decision_id == decision.pk), None):
+            # A later file gives the same code, which stands until that file is undone too.
+            AppliedRow.objects.filter(pk=heir.pk).update(owns_decision=True)
+            AppliedRow.objects.filter(pk=row.pk).update(owns_decision=False)
+        elif row.image.decision_id == decision.pk and _can_be_taken_back(decision, scheme):
+            decision.image = row.image
+            standing.append(decision)
+    AppliedRow.objects.filter(pk__in=[row.pk for row in rows]).update(undone=True, labels={}, labels_before={})
+    take_back(site, admin, standing)
+    withdraw_patients(site, code_file.list_key, images)
+    code_file.taken_back += len(standing)
+    code_file.left += sum(row.decision_id is not None for row in rows) - len(standing)
+
+
+def _labels_to_restore(row: AppliedRow, later: list[AppliedRow]) -> dict[str, str]:
+    """Where a later file gave a label too, that stays, and undoing that file will bring the old label back."""
+    restored = {}
+    for field, before in row.labels_before.items():
+        heir = next((other for other in later if field in other.labels), None)
+        if heir is None and getattr(row.image, field) == row.labels[field]:
+            restored[field] = before
+        elif heir and heir.labels_before[field] == row.labels[field]:
+            heir.labels_before[field] = before
+            heir.save(update_fields=["labels_before"])
+    return restored
+
+
+def _can_be_taken_back(decision: Decision, scheme: Scheme) -> bool:
+    """Not if the earlier code uses a local entry that has been removed since."""
+    try:
+        if decision.previous and decision.previous.code:
+            scheme.parse(decision.previous.code)
+    except InvalidCode:
+        return False
+    return True

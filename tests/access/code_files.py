@@ -1,0 +1,6 @@
+LEAST_ROLE = {
+    "code-files": {"GET": "admin"},
+    "undo-code-file": {"POST": "admin"},
+    "api-code-files": {"GET": "admin"},
+    "api-undo-code-file": {"POST": "admin"},
+}
