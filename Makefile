@@ -10,6 +10,8 @@ run: .venv/product-installed
 test: .venv/tools-installed
 	$(BIN)/python -c "from retrieval.descriptors.model_store import ensure_model; ensure_model()"
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	@# Erasing, blackouts, exports and releases again, on PostgreSQL with S3. Status 5 means that ARGS chose none.
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --scaled $(ARGS) || [ $$? = 5 ]
 
 check: .venv/tools-installed
 	$(BIN)/ruff check .

@@ -1,14 +1,40 @@
 import os
+import re
 from contextlib import closing
+from unittest.mock import patch
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from irma_site import environment
 from tests import deployments
 from tests.shared_data import DATA
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis_settings.load_profile("seeded")
+
+ALSO_SCALED = re.compile(r"^tests/coding/.*(privacy/|exports/|releases/|eras|black|screening|flagged|withdraw)")
+"""The files that a plain `pytest --scaled` runs. The marker `also_scaled` adds others."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--scaled", action="store_true", help="run the `site` fixture on PostgreSQL with files in S3")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.option.scaled:
+        return
+    are_named = config.args_source == pytest.Config.ArgsSource.ARGS
+    chosen, others = [], []
+    for item in items:
+        is_wanted = are_named or ALSO_SCALED.match(item.nodeid.split("::")[0]) or item.get_closest_marker("also_scaled")
+        can_run = "site" in item.fixturenames and not item.get_closest_marker("embedded_only")
+        (chosen if is_wanted and can_run else others).append(item)
+        item.add_marker("slow")
+    config.hook.pytest_deselected(items=others)
+    items[:] = chosen
 
 
 def pytest_runtest_setup(item):
@@ -25,8 +51,37 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request, django_db_modify_db_settings):
+    """With --scaled, each test process starts a PostgreSQL of its own."""
+    if not request.config.option.scaled:
+        yield
+        return
+    from django.conf import settings
+    from django.db import connections
+
+    with closing(deployments.Postgres("-c fsync=off")) as server:
+        with patch.dict(os.environ, DATABASE_URL=server.new_database()):
+            database = environment.database(settings.DATA_DIR)
+        connections.settings["default"].update(connections.configure_settings({"default": database})["default"])
+        connections["default"] = connections.create_connection("default")
+        yield
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(request):
+    """Threads may still be connected at the end, and the whole server is removed anyway."""
+    return request.config.option.scaled
+
+
+@pytest.fixture(scope="session")
+def file_store(tmp_path_factory):
+    with closing(deployments.FileStore(tmp_path_factory.mktemp("s3"))) as store:
+        yield store
+
+
 @pytest.fixture
-def site(transactional_db, settings, tmp_path):
+def site(request, transactional_db, settings, tmp_path):
     """An empty site in this process. With pytest-django's `live_server`, a browser can use it too."""
     from django.core.cache import cache
 
@@ -34,7 +89,14 @@ def site(transactional_db, settings, tmp_path):
 
     settings.DATA_DIR = tmp_path / "data"
     (settings.DATA_DIR / "tmp").mkdir(parents=True)
-    storage = {**settings.STORAGES["default"], "OPTIONS": {"location": settings.DATA_DIR / "files"}}
+    settings.FILE_UPLOAD_TEMP_DIR = settings.DATA_DIR / "tmp"
+    storage = environment.file_storage(settings.DATA_DIR)
+    if request.config.option.scaled:
+        variables = request.getfixturevalue("file_store").environment
+        with patch.dict(os.environ, IRMA_STORAGE_URL=f"s3://images/{uuid4().hex}"):
+            storage = environment.file_storage(settings.DATA_DIR)
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL"):
+            request.getfixturevalue("monkeypatch").setenv(name, variables[name])
     settings.STORAGES = {**settings.STORAGES, "default": storage}
     cache.clear()
     return LocalSite()

@@ -1,4 +1,4 @@
-"""Real sites for tests and benchmarks: the `irma` command, its servers, and PostgreSQL and Redis on loopback."""
+"""Real sites for tests and benchmarks: the `irma` command, its servers, and PostgreSQL, Redis and S3 on loopback."""
 
 import json
 import os
@@ -51,7 +51,8 @@ def listens(port):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, options=""):
+        self.options = options
         self.bin = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))).parent
         self.folder, self.port, self.databases = Path(tempfile.mkdtemp(prefix="irma-postgres-")), free_port(), 0
         self.owner = None
@@ -67,9 +68,8 @@ class Postgres:
         )
 
     def start(self):
-        self._run(
-            "pg_ctl", "-D", "data", "-l", "log", "-w", "-o", f"-h 127.0.0.1 -p {self.port} -k {self.folder}", "start"
-        )
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} {self.options}"
+        self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", options, "start")
 
     def stop(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
@@ -85,15 +85,50 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self):
+    def __init__(self, certificate=None, key=None):
+        """With a certificate and its key, it speaks TLS alone."""
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
+        self.options = ["--port", str(self.port)]
+        if certificate:
+            self.options = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            self.options += ["--tls-cert-file", certificate, "--tls-key-file", key]
         self.start()
 
     def start(self):
-        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--save", "", *self.options]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         wait_until(lambda: listens(self.port))
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class FileStore:
+    """SeaweedFS, with the S3 bucket `images`."""
+
+    def __init__(self, folder):
+        import boto3
+
+        ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+        options = [f"-{name}.port={port}" for name, port in ports.items()]
+        options += [f"-{name}.port.grpc={free_port()}" for name in ports]
+        options += ["-master.volumeSizeLimitMB=256", "-master.telemetry=false", "-s3.port.iceberg=0"]
+        folder.mkdir(exist_ok=True)
+        keys = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": "tests-only"}
+        endpoint = f"http://127.0.0.1:{ports['s3']}"
+        self.environment = {**keys, "AWS_ENDPOINT_URL": endpoint, "IRMA_STORAGE_URL": "s3://images/site"}
+        self.client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **{k.lower(): v for k, v in keys.items()})
+        command = [program("weed"), "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", *options]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(command, env=os.environ | keys, **quiet)
+        try:
+            wait_until(lambda: listens(ports["s3"]))
+            self.client.create_bucket(Bucket="images")
+        except BaseException:
+            self.close()
+            raise
 
     def close(self):
         self.process.kill()

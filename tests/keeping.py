@@ -4,11 +4,14 @@ import csv
 import io
 import itertools
 import json
+import shutil
 from contextlib import nullcontext
 
 from django.conf import settings
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.management import call_command
 
+from coding import files
 from coding.exports.export import Export, Order
 from coding.ingest.applying_codes import apply_rows
 from coding.ingest.code_files import CodeRow
@@ -16,6 +19,7 @@ from coding.models import Batch, Image, State
 from coding.releases.cutting import cut
 from coding.workflow.decisions import Choice, decide
 from coding.workflow.ledger import add_to_tallies
+from tests.stored_files import StoredPath
 
 KNEE, CHEST, HAND = "1121-120-942-700", "1123-127-500-000", "1121-110-411-700"
 _numbers = itertools.count()
@@ -75,10 +79,13 @@ def irma(*arguments):
 
 
 def stored(name=""):
-    return settings.DATA_DIR / "files" / name
+    """A path in the site's storage, whether that is a folder or S3."""
+    return settings.DATA_DIR / "files" / name if isinstance(default_storage, FileSystemStorage) else StoredPath(name)
 
 
 def become_an_empty_site():
     call_command("flush", interactive=False, verbosity=0)
-    if stored().exists():
-        stored().rename(settings.DATA_DIR.parent / f"earlier-{next(_numbers)}")
+    for name in list(files.names_in("")):
+        default_storage.delete(name)
+    if isinstance(default_storage, FileSystemStorage) and stored().exists():
+        shutil.rmtree(stored())

@@ -17,6 +17,6 @@ atexit.register(shutil.rmtree, os.environ["IRMA_DATA_DIR"], ignore_errors=True)
 from irma_site.settings import *  # noqa: E402, F403
 
 DATABASES["default"]["TEST"] = {"NAME": DATABASES["default"]["NAME"]}  # noqa: F405  A file, so that threads share it.
-DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"  # noqa: F405
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 ALLOWED_HOSTS = ["testserver", "localhost", "127.0.0.1"]

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.deployments import Api, Deployment, Missing, free_port, listens, program, wait_until
+from tests.deployments import Api, Deployment, FileStore, Missing, free_port, program
 from tests.system.workload import CODES, Workload, folder_of, small_dicom
 
 pytestmark = pytest.mark.slow
@@ -90,34 +90,14 @@ def test_eight_readers_and_two_imports_at_once_lose_nothing_and_see_each_other(d
 
 @pytest.fixture
 def bucket(tmp_path):
-    import boto3
-
-    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
-    options = [
-        f"-{name}.port{grpc}={free_port() if grpc else port}" for name, port in ports.items() for grpc in ("", ".grpc")
-    ]
-    (tmp_path / "s3").mkdir()
-    keys = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": "tests-only"}
-    command = [program("weed"), "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={tmp_path / 's3'}",
-               "-master.volumeSizeLimitMB=16", "-master.telemetry=false", "-s3.port.iceberg=0", *options]  # fmt: skip
-    with subprocess.Popen(
-        command, env=os.environ | keys, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as server:
-        try:
-            wait_until(lambda: listens(ports["s3"]))
-            endpoint = f"http://127.0.0.1:{ports['s3']}"
-            client = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **{k.lower(): v for k, v in keys.items()})
-            client.create_bucket(Bucket="images")
-            client.environment = {**keys, "AWS_ENDPOINT_URL": endpoint, "IRMA_STORAGE_URL": "s3://images/site"}
-            yield client
-        finally:
-            server.kill()
+    with closing(FileStore(tmp_path / "s3")) as store:
+        yield store
 
 
 def test_with_files_in_s3_a_worker_needs_no_shared_disk(scaled, bucket, tmp_path):
     def stored():
         return sorted(
-            item["Key"].split(".")[-1] for item in bucket.list_objects_v2(Bucket="images").get("Contents", [])
+            item["Key"].split(".")[-1] for item in bucket.client.list_objects_v2(Bucket="images").get("Contents", [])
         )
 
     scaled.environment |= bucket.environment
