@@ -46,7 +46,8 @@ def move_in(name: str, path: Path) -> None:
 
 def save_image(stem: str, scan: Path, preview: bytes, thumbnail: bytes) -> None:
     move_in(name_of(stem, "scan"), scan)
-    _save_pictures(stem, preview, thumbnail)
+    default_storage.save(name_of(stem, "preview"), ContentFile(preview))
+    default_storage.save(name_of(stem, "thumbnail"), ContentFile(thumbnail))
 
 
 def delete_image(stem: str) -> None:
@@ -63,23 +64,14 @@ def open_scan(stem: str) -> Iterator["StoredScan"]:
 
 
 def read_picture(stem: str, part: Part) -> bytes:
+    """A lost picture is drawn again but not stored, since it could outlive an erasure. `irma verify` stores it."""
     try:
         with default_storage.open(name_of(stem, part)) as file:
             return file.read()
     except FileNotFoundError:
-        return derive_pictures(stem)[part]
-
-
-def derive_pictures(stem: str) -> dict[Part, bytes]:
-    with open_scan(stem) as scan:
-        _, preview, thumbnail = scan.pictures()
-    _save_pictures(stem, preview, thumbnail)
-    return {"preview": preview, "thumbnail": thumbnail}
-
-
-def _save_pictures(stem: str, preview: bytes, thumbnail: bytes) -> None:
-    default_storage.save(name_of(stem, "preview"), ContentFile(preview))
-    default_storage.save(name_of(stem, "thumbnail"), ContentFile(thumbnail))
+        with open_scan(stem) as scan:
+            _, preview, thumbnail = scan.pictures()
+        return preview if part == "preview" else thumbnail
 
 
 @contextmanager

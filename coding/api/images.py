@@ -1,4 +1,6 @@
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
@@ -17,13 +19,17 @@ from rest_framework.views import APIView
 from coding import files
 from coding.api.access import user_of
 from coding.api.shapes import Shape, TermsSerializer, WordsSerializer, id_field, valid
-from coding.errors import Forbidden
+from coding.errors import Conflict, Forbidden
 from coding.image_filters import ImageFilter
+from coding.imaging.errors import Unreadable
 from coding.models import Flag, How, Image, Role, State, User
 from coding.site_scheme import SiteScheme, site_scheme
 from coding.workflow import erasing, screening
 from coding.workflow.decisions import Choice, code_seen_by, decide
 from retrieval.scheme.regions import REGIONS, region_bits
+
+if TYPE_CHECKING:
+    from coding.imaging.stored import StoredScan
 
 SAW_STATE = "The state that you saw: 409 if the image has gone to a reviewer, or been found uncodable, since."
 
@@ -43,6 +49,18 @@ def image_to_show(request: Any, image_id: int) -> Image:
     if not user_of(request).is_reader and not screening.may_leave(image):
         raise Forbidden("This image may show a name, and waits for a reviewer.")
     return image
+
+
+@contextmanager
+def scan_with_frame(image: Image, frame: int) -> Iterator["StoredScan"]:
+    """The image's stored copy, if it has this frame and can be read."""
+    if frame >= image.frames:
+        raise NotFound(f"The frames of image {image.pk} go from 0 to {image.frames - 1}.")
+    try:
+        with files.open_scan(image.stem) as scan:
+            yield scan
+    except (Unreadable, FileNotFoundError):
+        raise Conflict(f"The stored copy of image {image.pk} is damaged, or has just been replaced.") from None
 
 
 def image_json(image: Image, user: User, scheme: SiteScheme) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from coding.releases.catalogue import releases
 from coding.releases.manifest import is_intact, sha256_of
 from coding.search.methods import method_at
 from coding.search.vectors import describe
+from coding.workflow import draft_files
 from coding.workflow.ledger import TallyKey, add_to_tallies, changing_references
 from retrieval.descriptors.base import Descriptor
 
@@ -54,7 +55,7 @@ def verify(stage: Stage, *, delete_orphans: bool = False) -> Iterator[Fault]:
     with stage("Checking images") as progress:
         descriptor = method_at(Site.current()).descriptor
         advance = counting(progress, Image.objects.kept().count())
-        for chunk in in_chunks(Image.objects.kept().only("stem", "scan_digest"), "pk", size=200):
+        for chunk in in_chunks(Image.objects.kept().only("stem", "file_digest", "scan_digest"), "pk", size=200):
             for image in chunk:
                 yield from _image_faults(image, descriptor)
                 advance(1)
@@ -110,7 +111,7 @@ def _image_faults(image: Image, descriptor: Descriptor) -> list[Fault]:
     def fault(kind: str, part: str, mended: bool = False, file: str = "") -> Fault:
         return Fault(kind, f"the {part} of image {image.pk}", mended, image.pk, file)
 
-    faults, scan = [], files.name_of(image.stem, "scan")
+    faults, drafts, scan = [], [], files.name_of(image.stem, "scan")
     try:
         with default_storage.open(scan) as file:
             if sha256_of(blocks_of(file)) == image.scan_digest:
@@ -126,11 +127,14 @@ def _image_faults(image: Image, descriptor: Descriptor) -> list[Fault]:
             faults.append(fault(kind, "vector", mended=True))
         for part, right in zip(files.PARTS[1:], (preview, thumbnail), strict=True):
             if kind := _fault_of_picture(name := files.name_of(image.stem, part), right):
+                drafts.append(draft_files.note(image.stem, image.file_digest))
                 default_storage.save(name, ContentFile(right))
                 faults.append(fault(kind, part, mended=True))
     if faults and not Image.objects.filter(pk=image.pk, stem=image.stem).exists():
         files.delete_image(image.stem)  # Erased or blacked out meanwhile: what we have just drawn must go too.
-        return []
+        faults = []
+    for draft in drafts:
+        draft_files.keep(draft)
     return faults
 
 

@@ -66,6 +66,9 @@ def why_gone(job: Job) -> str | None:
     """For a finished export."""
     if job.ended and job.ended < timezone.now() - KEPT_FOR:
         return "Exports are deleted after a day."
+    if job.result.get("screened_by_older_version"):
+        _delete_files(job)
+        return "This export was made before an upgrade that screens images more thoroughly, so it has been deleted."
     try:
         with default_storage.open(f"{job.arguments['name']}.held") as file:
             held = file.read()

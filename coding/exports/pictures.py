@@ -37,9 +37,9 @@ def as_dicoms(export: Export) -> Iterator[bytes]:
 
 def why_withheld(image: Image) -> str | None:
     """Every pixel that is exported passes through here."""
-    if image.state == State.ERASED:
-        return "erased"
-    return None if screening.may_leave(image) else "flagged"
+    if screening.may_leave(image):
+        return None
+    return "erased" if image.state == State.ERASED else "flagged"
 
 
 def _archive(export: Export, extension: str, convert: Convert) -> Iterator[bytes]:

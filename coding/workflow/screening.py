@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
 
@@ -10,10 +11,14 @@ from coding.errors import Conflict, Refused
 from coding.imaging.errors import Unreadable
 from coding.job_kinds import MORE
 from coding.jobs.queue import enqueue, schedule_chore
-from coding.models import AuditEvent, Flag, Image, Job, Site, User, Vector
+from coding.models import AuditEvent, Flag, Image, Job, Site, State, User, Vector
 from coding.scratch import scratch_file
 from coding.search.vectors import default_features, store_vectors
+from coding.workflow import draft_files
 from coding.workflow.ledger import announce, changing_references
+
+if TYPE_CHECKING:
+    from coding.imaging.screened_views import FoundText
 
 Box = tuple[float, float, float, float]
 
@@ -39,24 +44,31 @@ def may_leave(image: Image) -> bool:
     """Whether its pixels may go to a client or an export. An image that has not been screened is screened first."""
     if not image.screened and not image.flag:
         screen(image)
-    return not image.flag
+    return image.screened and not image.flag and image.state != State.ERASED
 
 
 def screen(image: Image) -> None:
-    from coding.imaging.text_screening import LONG_SIDE, find_text
+    """Look for text in all its stored values, and bring `image` up to date."""
+    found = _text_in(image)
+    with changing_references() as site:
+        row = unscreened().filter(pk=image.pk, stem=image.stem)
+        if found is None:  # What cannot be looked at cannot be let out.
+            if row.update(screened=True, text_boxes=[], text_views=[]):
+                announce(site, [image.pk], flag=Flag.UNREADABLE)
+        elif row.update(screened=True, text_boxes=found.boxes, text_views=found.views) and found.boxes:
+            _flag(site, image, Flag.TEXT)
+    image.refresh_from_db()
+
+
+def _text_in(image: Image) -> "FoundText | None":
+    """None if its stored copy cannot be read."""
+    from coding.imaging.screened_views import text_in
 
     try:
         with files.open_scan(image.stem) as scan:
-            # Text is mostly the same in every frame, but a cine loop may open or close with a title card.
-            frames = sorted({0, scan.frames // 2, scan.frames - 1})
-            boxes = sorted({box for frame in frames for box in find_text(scan.picture(frame, LONG_SIDE))})
-        found = bool(boxes)
-    except (Unreadable, FileNotFoundError):  # What cannot be looked at cannot be let out.
-        boxes, found = [], True
-    with changing_references() as site:
-        if unscreened().filter(pk=image.pk, stem=image.stem).update(screened=True, text_boxes=boxes) and found:
-            _flag(site, image, Flag.TEXT)
-    image.refresh_from_db(fields=["screened", "flag", "text_boxes", "stem"])
+            return text_in(scan)
+    except (Unreadable, FileNotFoundError):
+        return None
 
 
 def raise_flag(reader: User, image: Image) -> None:
@@ -70,36 +82,79 @@ def _flag(site: Site, image: Image, reason: Flag) -> None:
         announce(site, [image.pk], flag=reason)
 
 
-def clear_flag(reviewer: User, image: Image) -> None:
+def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]] | None = None) -> None:
+    """Let the image out as it is. Refused if screening finds text that the reviewer cannot have been shown.
+
+    `saw_boxes` are the proposed boxes that the reviewer looked at; those of `image` unless given.
+    """
+    seen = [list(box) for box in (image.text_boxes if saw_boxes is None else saw_boxes)]
+    stem = image.stem
+    # Its file may have been restored since.
+    if Image.objects.filter(pk=image.pk, flag=Flag.UNREADABLE).update(screened=False, flag=Flag.TEXT):
+        image.screened = False
+    if not image.screened:
+        screen(image)
     with changing_references() as site:
-        announce(site, [image.pk], flag="", screened=True, text_boxes=[])
+        image.refresh_from_db()
+        if image.stem != stem:
+            raise _changed_meanwhile(image)
+        if image.flag == Flag.UNREADABLE:
+            raise _unreadable(image)
+        if image.text_boxes and image.text_boxes != seen:
+            raise Conflict(f"Screening has found text in image {image.pk}. Look at it before you clear the flag.")
+        announce(site, [image.pk], flag="", text_boxes=[], text_views=[])
         AuditEvent.log(reviewer, "flag cleared", image=image.pk)
+    image.refresh_from_db()
 
 
 def black_out(reviewer: User, image: Image, boxes: Sequence[Box]) -> None:
-    """Replace the stored copy and all that derives from it. The old files are deleted for good."""
+    """Replace the stored copy and all that derives from it. The old files are deleted for good.
+
+    The new copy is screened, and the image is flagged if text remains in it.
+    """
     from coding.imaging import redaction
+    from coding.imaging.screened_views import text_in
     from coding.imaging.stored import StoredScan
 
     if not boxes or not all(0 <= left < right <= 1 and 0 <= top < bottom <= 1 for left, top, right, bottom in boxes):
         raise Refused("Give at least one box, as left, top, right and bottom, each from 0 to 1.")
     stem = secrets.token_hex(16)
     with scratch_file() as copy:
-        with files.open_scan(image.stem) as scan:
-            redaction.black_out(scan, boxes, copy)
+        try:
+            with files.open_scan(image.stem) as scan:
+                redaction.black_out(scan, boxes, copy)
+        except (Unreadable, FileNotFoundError):
+            raise (_unreadable(image) if _is_unchanged(image) else _changed_meanwhile(image)) from None
         with copy.open("rb") as file:
-            picture, preview, thumbnail = StoredScan(file).pictures()
+            scan = StoredScan(file)
+            (picture, preview, thumbnail), remaining = scan.pictures(), text_in(scan)
         features, digest = default_features(Site.current(), picture), files.digest_of(copy)
+        draft = draft_files.note(stem, image.file_digest)
         files.save_image(stem, copy, preview, thumbnail)
     with changing_references() as site:
-        unchanged = Image.objects.kept().filter(pk=image.pk, stem=image.stem).exists()
-        if unchanged:
+        replaced = draft_files.keep(draft) and _is_unchanged(image)
+        if replaced:
             Vector.objects.filter(image=image).delete()
             store_vectors({image.pk: features})
-            values = {"flag": "", "screened": True, "text_boxes": [], "prediction_round": 0}
-            announce(site, [image.pk], stem=stem, scan_digest=digest, **values)
+            found = {"text_boxes": remaining.boxes, "text_views": remaining.views, "screened": True}
+            flag = Flag.TEXT if remaining.boxes else ""
+            announce(site, [image.pk], stem=stem, scan_digest=digest, flag=flag, prediction_round=0, **found)
             Site.write(purges=site.purges + 1)
             AuditEvent.log(reviewer, "blacked out", image=image.pk, boxes=len(boxes))
-        enqueue("purge", {"stems": [image.stem if unchanged else stem]})
-    if not unchanged:
-        raise Conflict(f"Image {image.pk} has been changed or erased meanwhile. Look at it again.")
+        enqueue("purge", {"stems": [image.stem, *draft_files.stems_of([image])] if replaced else [stem]})
+    if not replaced:
+        raise _changed_meanwhile(image)
+
+
+def _is_unchanged(image: Image) -> bool:
+    return Image.objects.kept().filter(pk=image.pk, stem=image.stem).exists()
+
+
+def _changed_meanwhile(image: Image) -> Conflict:
+    return Conflict(f"Image {image.pk} has been changed or erased meanwhile. Look at it again.")
+
+
+def _unreadable(image: Image) -> Conflict:
+    return Conflict(
+        f"The stored copy of image {image.pk} cannot be read. Run `irma verify`, and restore it from a backup."
+    )

@@ -39,6 +39,8 @@ LEAST_ROLE = {
     "api-flagged": {"GET": "reviewer"},
     "api-black-out": {"POST": "reviewer"},
     "api-clear-flag": {"POST": "reviewer"},
+    "api-screening": {"GET": "reviewer"},
+    "api-screened-view": {"GET": "reviewer"},
     "api-audit": {"GET": "admin"},
     "api-local-terms": {"GET": "reader", "POST": "admin"},
     "api-local-term": {"DELETE": "admin"},

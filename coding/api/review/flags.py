@@ -1,13 +1,18 @@
-from django.urls import path
-from drf_spectacular.utils import extend_schema
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import path, reverse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from coding.api.access import user_of
-from coding.api.images import image_for
+from coding.api.images import image_for, scan_with_frame
 from coding.api.shapes import Shape, valid
 from coding.models import Flag, Image, Role
 from coding.workflow import screening
@@ -24,12 +29,37 @@ def _boxes_field(**options: int) -> serializers.ListField:
     )
 
 
+class TextViewSerializer(Shape):
+    frame = serializers.IntegerField(help_text="Counted from 0.")
+    view = serializers.CharField()
+    title = serializers.CharField()
+    picture = serializers.CharField(help_text="The address of the picture in which text was found.")
+
+
 class FlaggedImageSerializer(Shape):
     id = serializers.IntegerField()
-    flag = serializers.ChoiceField(Flag.values)
+    flag = serializers.ChoiceField(Flag.values, allow_blank=True)
     screened = serializers.BooleanField(help_text="Until it is, no boxes are proposed.")
     frames = serializers.IntegerField()
     text_boxes = _boxes_field()
+    text_views = serializers.SerializerMethodField()
+
+    @extend_schema_field(TextViewSerializer(many=True))
+    def get_text_views(self, image: Image) -> list[dict[str, Any]]:
+        from coding.imaging.screened_views import VIEWS
+
+        return [
+            {
+                **found,
+                "title": VIEWS[found["view"]].title,
+                "picture": reverse("api-screened-view", args=[image.pk, found["frame"], found["view"]]),
+            }
+            for found in image.text_views
+        ]
+
+
+class ClearingSerializer(Shape):
+    saw_boxes = _boxes_field(required=False)
 
 
 class BlackoutSerializer(Shape):
@@ -49,7 +79,10 @@ class Blackout(APIView):
 
     @extend_schema(request=BlackoutSerializer, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
-        """Overwrite the boxes in every frame of the stored copy, for good, and clear the flag."""
+        """Overwrite the boxes in every frame of the stored copy, for good, and screen it again.
+
+        The flag is cleared only if no text remains: `GET images/{id}/screening/` tells.
+        """
         image = image_for(request, id)
         screening.black_out(user_of(request), image, valid(BlackoutSerializer, request.data)["boxes"])
         return Response(status=204)
@@ -58,15 +91,46 @@ class Blackout(APIView):
 class FlagClearing(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=None, responses={204: None})
+    @extend_schema(request=ClearingSerializer, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
-        """Say that the image shows no name, so that it may go to clients and exports."""
-        screening.clear_flag(user_of(request), image_for(request, id))
+        """Say that the image shows no name, so that it may go to clients and exports.
+
+        An unscreened image is screened first. 409 if that finds text, or if the proposed boxes are not `saw_boxes`.
+        """
+        image, given = image_for(request, id), valid(ClearingSerializer, request.data)
+        screening.clear_flag(user_of(request), image, given.get("saw_boxes"))
         return Response(status=204)
+
+
+class Screening(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses=FlaggedImageSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        """The image's flag, and where screening found text."""
+        return Response(FlaggedImageSerializer(image_for(request, id)).data)
+
+
+class ScreenedView(APIView):
+    role = Role.REVIEWER
+
+    @extend_schema(responses={(200, "image/png"): OpenApiTypes.BINARY})
+    def get(self, request: Request, id: int, frame: int, view: str) -> HttpResponse:
+        """One view of one frame, exactly as screening looks at it. Frames are counted from 0."""
+        from coding.imaging.pictures import as_png
+        from coding.imaging.screened_views import VIEWS, picture_of
+
+        if view not in VIEWS:
+            raise NotFound(f"There is no such view. Choose from: {', '.join(VIEWS)}.")
+        with scan_with_frame(image_for(request, id), frame) as scan:
+            picture = picture_of(scan, frame, view)
+        return HttpResponse(as_png(picture), "image/png", headers={"Cache-Control": "no-store"})
 
 
 urlpatterns = [
     path("flagged/", FlaggedImages.as_view(), name="api-flagged"),
     path("images/<int:id>/black-out/", Blackout.as_view(), name="api-black-out"),
     path("images/<int:id>/clear-flag/", FlagClearing.as_view(), name="api-clear-flag"),
+    path("images/<int:id>/screening/", Screening.as_view(), name="api-screening"),
+    path("images/<int:id>/frames/<int:frame>/views/<str:view>/", ScreenedView.as_view(), name="api-screened-view"),
 ]

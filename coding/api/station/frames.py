@@ -6,14 +6,10 @@ from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from coding import files
-from coding.api.images import image_for
-from coding.errors import Conflict
-from coding.imaging.errors import Unreadable
+from coding.api.images import image_for, scan_with_frame
 from coding.models import Role
 
 BINARY = "application/octet-stream"
@@ -29,14 +25,8 @@ class ImageFrame(APIView):
         Little-endian: a 32-bit length, that many bytes of JSON (size, rescale and windows), the pixels as 16-bit
         numbers row by row and, if the JSON says `hidden`, a bit for each pixel that is black under any window.
         """
-        image = image_for(request, id)
-        if frame >= image.frames:
-            raise NotFound(f"The frames of image {id} go from 0 to {image.frames - 1}.")
-        try:
-            with files.open_scan(image.stem) as scan:
-                shown = scan.viewer_frame(frame)
-        except (Unreadable, FileNotFoundError):
-            raise Conflict(f"The stored copy of image {id} is damaged, or has just been replaced.") from None
+        with scan_with_frame(image_for(request, id), frame) as scan:
+            shown = scan.viewer_frame(frame)
         rows, columns = shown.pixels.shape
         facts = {name: value for name, value in vars(shown).items() if name != "pixels"}
         head = json.dumps(facts | {"rows": rows, "columns": columns, "hidden": shown.hidden is not None}).encode()

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from coding.api.review.flags import FlaggedImageSerializer
 from coding.errors import Refused
 from coding.image_filters import LARGEST_ID
 from coding.models import Flag, Image, Role, Site
@@ -34,7 +35,7 @@ def flagged(request: UserRequest) -> HttpResponse:
     shown = page_of(request, images, 24)
     context = {
         "page": shown,
-        "images": [(image, json.dumps(image.text_boxes)) for image in shown.rows],
+        "images": [(image, json.dumps(FlaggedImageSerializer(image).data)) for image in shown.rows],
         "flagged": images[:COUNTED_UP_TO].count(),
         "unscreened": screening.unscreened()[:COUNTED_UP_TO].count(),
         "counted_up_to": COUNTED_UP_TO,

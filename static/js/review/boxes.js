@@ -19,10 +19,9 @@ export class BoxEditor {
   #boxes = new Map();
 
   /** `sheet` is exactly as large as the picture. `home` gets the focus when a box is removed. */
-  constructor(sheet, boxes, home) {
+  constructor(sheet, home) {
     this.sheet = sheet;
     this.home = home;
-    for (const box of boxes) this.add(box);
     sheet.addEventListener("pointerdown", (event) => this.#press(event));
     sheet.addEventListener("keydown", (event) => this.#key(event));
   }
@@ -39,8 +38,9 @@ export class BoxEditor {
     return element;
   }
 
-  removeAll() {
+  replaceAll(boxes) {
     for (const element of this.#boxes.keys()) this.#remove(element);
+    for (const box of boxes) this.add(box);
   }
 
   #remove(element) {

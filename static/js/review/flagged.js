@@ -5,10 +5,12 @@ import { BoxEditor } from "./boxes.js";
 const images = (count) => `${count} image${count === 1 ? "" : "s"}`;
 const QUESTIONS = {
   "black-out": (count) => `Black out the boxes in ${images(count)}? The stored pixels change for good.`,
-  "clear-flag": (count) => `Clear ${images(count)}? They may then go to clients and exports as they are.`,
+  "clear-flag": (count) => `Clear ${images(count)}? ${count === 1 ? "It" : "They"} may then go to clients and exports with nothing blacked out.`,
 };
 
 class Card {
+  blackouts = 0;
+
   constructor(element) {
     this.element = element;
     this.picture = element.querySelector("img");
@@ -16,7 +18,10 @@ class Card {
     this.result = element.querySelector(".result");
     const sheet = element.querySelector(".sheet");
     const [add, enlarge] = element.querySelectorAll("[data-tool]");
-    this.editor = new BoxEditor(sheet, JSON.parse(element.dataset.boxes), add);
+    this.editor = new BoxEditor(sheet, add);
+    this.views = element.querySelector("select");
+    this.views.addEventListener("change", () => this.#showView());
+    this.#show(JSON.parse(element.dataset.screening));
 
     const fit = () => sheet.style.setProperty("--aspect", this.picture.naturalWidth / this.picture.naturalHeight || 1);
     this.picture.addEventListener("load", fit);
@@ -30,28 +35,61 @@ class Card {
     for (const button of element.querySelectorAll("[data-action]")) {
       button.addEventListener("click", async () => {
         const { action } = button.dataset;
-        if (action === "black-out" && this.editor.boxes.length && !confirm(QUESTIONS[action](1))) return;
+        const nothingToDo = action === "black-out" && !this.editor.boxes.length;
+        if (!nothingToDo && !confirm(QUESTIONS[action](1))) return;
         await this.settle(action);
         this.result.focus({ preventScroll: true }); // The button is disabled now, and Tab should go on from here.
       });
     }
   }
 
-  /** Whether it worked. The card stays where it is, and shows the outcome. */
+  /** Show what screening found: the proposed boxes, on the first picture that has text. */
+  #show(screening) {
+    this.screening = screening;
+    const { text_views: found, text_boxes: boxes, frames, screened } = screening;
+    const option = ({ frame, title, picture }) => new Option(frames > 1 ? `Frame ${frame + 1}: ${title}` : title, picture);
+    const preview = found.some(({ frame, view }) => view === "shown" && frame === Math.floor(frames / 2))
+      ? []
+      : [new Option("The usual preview", this.picture.dataset.preview)];
+    this.views.replaceChildren(...found.map(option), ...preview);
+    this.views.disabled = this.views.length < 2;
+    this.element.querySelector(".found").textContent = !screened
+      ? "It has not been screened yet."
+      : found.length > 1
+        ? `Text was found in ${found.length} views.`
+        : "";
+    this.editor.replaceAll(boxes);
+    this.#showView();
+  }
+
+  #showView() {
+    // A browser would keep showing the old picture after a blackout if the address stayed the same.
+    this.picture.src = this.views.value + (this.blackouts ? `?blackouts=${this.blackouts}` : "");
+  }
+
+  /** Whether the flag is gone. The card stays where it is, and shows the outcome. */
   async settle(action) {
     const blackOut = action === "black-out";
     const { boxes } = this.editor;
     if (blackOut && !boxes.length) return this.#say("Draw a box first.", false);
+    const image = `images/${this.element.dataset.image}`;
     this.#lock(true);
+    this.#say(blackOut ? "Blacking out and screening again…" : "Clearing…", true);
     try {
-      await api("POST", `images/${this.element.dataset.image}/${action}/`, blackOut ? { boxes } : undefined);
+      await api("POST", `${image}/${action}/`, blackOut ? { boxes } : { saw_boxes: this.screening.text_boxes });
+      this.blackouts += blackOut;
+      this.#show(await api("GET", `${image}/screening/`));
     } catch (error) {
+      // A conflict means that the card is out of date.
+      if (error.status === 409) await api("GET", `${image}/screening/`).then((now) => this.#show(now), () => {});
       this.#lock(false);
       return this.#say(error.message, false);
     }
-    this.editor.removeAll();
+    if (this.screening.flag) {
+      this.#lock(false);
+      return this.#say("Text remains, so the image stays flagged. Black out the new boxes, or clear it.", false);
+    }
     this.tick.checked = false;
-    if (blackOut) this.picture.src += "?blacked-out";
     const count = document.querySelector("#flagged-count");
     count.textContent = (Number(count.textContent.replace(/\D/g, "")) - 1).toLocaleString("en-GB");
     showSelection();

@@ -1,0 +1,210 @@
+"""The pictures in which text is sought, so that every stored value has been looked at.
+
+A frame as it is shown can hide a name that its stored values still hold. Other views of the frame bring such text
+out. Finding text is slow, so a view is screened only if it has edges that the views before it did not show.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from coding.imaging import text_screening
+from coding.imaging.pictures import fit
+from coding.imaging.rendering import Box, Display, Rendering
+from coding.imaging.stored import StoredScan
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+_RED, _GREEN, _BLUE = np.eye(3)
+
+_COMPARED_SIDE = 1024
+_PLAIN_EDGE = 8
+"""In grey levels of 255, after smoothing. The text finder is trusted with edges from here up."""
+_FEWEST_PIXELS = 30
+"""Fewer changed pixels than this cannot be three letters."""
+_TILE = 16
+"""Noise is measured in squares of this side."""
+_WORD_SHAPES = ((48, 12), (12, 48))
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    colour: np.ndarray | None = None
+    """The weights of red, green and blue, for a view that only colour frames have."""
+    amplified: bool = False
+
+
+SHOWN = "shown"
+VIEWS = {
+    SHOWN: View("As it is shown"),
+    "values": View("All stored values, without window or shutter"),
+    "red": View("The red plane", _RED),
+    "green": View("The green plane", _GREEN),
+    "blue": View("The blue plane", _BLUE),
+    "detail": View("Faint detail, amplified", amplified=True),
+    "red-detail": View("Faint red and green tints, amplified", _RED - _LUMA, amplified=True),
+    "blue-detail": View("Faint blue and yellow tints, amplified", _BLUE - _LUMA, amplified=True),
+}
+
+
+@dataclass(frozen=True)
+class FoundText:
+    boxes: list[Box]
+    views: list[dict[str, int | str]]
+    """The `frame` and `view` of each picture that has text."""
+
+
+def text_in(scan: StoredScan) -> FoundText:
+    found = FoundText([], [])
+    for frame, view, picture in views_to_screen(scan):
+        if boxes := text_screening.find_text(picture):
+            found.views.append({"frame": frame, "view": view})
+            for box in boxes:
+                _add_box(found.boxes, box)
+    found.boxes.sort()
+    return found
+
+
+def views_of(pixels: np.ndarray) -> list[str]:
+    return [name for name, view in VIEWS.items() if view.colour is None or pixels.ndim == 3]
+
+
+def picture_of(scan: StoredScan, frame: int, view: str) -> np.ndarray:
+    """Exactly what the text finder is given. A grey frame's colour planes are all the same."""
+    return _Frame(scan.frame(frame), scan.rendering(frame)).picture(view)
+
+
+def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
+    """The frame, the view's name and the picture, starting with the default frame as it is shown."""
+    last_screened: dict[str, np.ndarray] = {}
+    for index in sorted(range(scan.frames), key=lambda index: index != scan.default_frame):
+        frame = _Frame(scan.frame(index), scan.rendering(index))
+        seen = None  # The strongest edge at each pixel, over the screened pictures that stand for this frame.
+        for name in views_of(frame.pixels):
+            if seen is not None and not frame.adds_to(seen, name):
+                continue
+            picture = frame.picture(name)
+            smooth = _smooth(picture)
+            if name not in last_screened or _differ(smooth, last_screened[name]):
+                last_screened[name] = smooth
+                yield index, name, picture
+            edges = _edges(last_screened[name])
+            seen = edges if seen is None else np.maximum(seen, edges)
+
+
+class _Frame:
+    def __init__(self, pixels: np.ndarray, rendering: Rendering) -> None:
+        self.pixels, self.rendering = pixels, rendering
+        self._planes: dict[bytes, np.ndarray] = {}
+
+    def picture(self, name: str) -> np.ndarray:
+        if name == SHOWN:
+            return self._shown
+        plane = self._plane(VIEWS[name])
+        return _amplified(plane, self._step) if VIEWS[name].amplified else _stretched(plane)
+
+    def adds_to(self, seen: np.ndarray, name: str) -> bool:
+        if VIEWS[name].amplified:
+            return _has_faint_writing(_smooth(self._plane(VIEWS[name])), seen, self._step)
+        edges = _edges(_smooth(self.picture(name)))
+        return bool(np.count_nonzero((edges >= _PLAIN_EDGE) & (edges > 2 * seen)) >= _FEWEST_PIXELS)
+
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        return fit(Display(self.pixels, self.rendering).grey(), self.rendering.pixel_aspect, text_screening.LONG_SIDE)
+
+    @cached_property
+    def _step(self) -> float:
+        """The smallest difference between values that is more than rounding."""
+        if self.pixels.dtype.kind == "f":
+            return float(np.spacing(np.abs(np.median(self.pixels[::8, ::8]))).clip(1e-30))
+        return 1.0
+
+    def _plane(self, view: View) -> np.ndarray:
+        """Stored values as (rows, columns) floats, in the size of the picture."""
+        weights = _LUMA if view.colour is None else view.colour
+        if (key := weights.tobytes()) not in self._planes:
+            exact = np.float32 if self.pixels.itemsize <= 2 else np.float64
+            values = cv2.resize(self.pixels.astype(exact), self._shown.shape[::-1], interpolation=cv2.INTER_AREA)
+            self._planes[key] = values @ weights.astype(exact) if values.ndim == 3 else values
+        return self._planes[key]
+
+
+def _stretched(plane: np.ndarray) -> np.ndarray:
+    return np.rint((plane - plane.min()) * (255 / (np.ptp(plane) or 1))).astype(np.uint8)
+
+
+def _amplified(plane: np.ndarray, step: float) -> np.ndarray:
+    """Thin strokes at full contrast, however faint they are and whatever broad shapes lie around them."""
+    square = _square(max(9, max(plane.shape) // 40) | 1)
+    opened, closed = (cv2.morphologyEx(plane, kind, square) for kind in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE))
+    background = (
+        cv2.morphologyEx(opened, cv2.MORPH_CLOSE, square) + cv2.morphologyEx(closed, cv2.MORPH_OPEN, square)
+    ) / 2
+    strokes = plane - background
+    strongest = cv2.blur(cv2.dilate(np.abs(strokes), square), square.shape)
+    return np.rint(128 + 127 * (strokes / np.maximum(strongest, step)).clip(-1, 1)).astype(np.uint8)
+
+
+def _smooth(plane: np.ndarray) -> np.ndarray:
+    """Reduced and blurred, so that noise does not count as something new."""
+    values = plane.astype(np.float32) if plane.dtype == np.uint8 else plane
+    if max(values.shape) > _COMPARED_SIDE:
+        size = [(side + 1) // 2 for side in values.shape[::-1]]
+        values = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+    return cv2.GaussianBlur(values, (3, 3), 0)
+
+
+def _edges(smooth: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _square(3))
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape != other.shape or int(np.sum(np.abs(one - other) >= _PLAIN_EDGE / 2)) >= _FEWEST_PIXELS
+
+
+def _has_faint_writing(smooth: np.ndarray, seen: np.ndarray, step: float) -> bool:
+    """Whether some place of a word's size is full of sharp edges that stand out from the noise, but were not seen."""
+    sharpness = cv2.dilate(np.abs(smooth - cv2.blur(smooth, (5, 5))), _square(3))
+    noise, seen_nearby = _noise_in(sharpness), cv2.dilate(seen, _square(9))
+    invisible = (seen_nearby < _PLAIN_EDGE / 2) & (sharpness > np.maximum(2.2 * noise, 0.12 * step))
+    # Anatomy has many edges that are barely visible, so more is asked of these.
+    barely_visible = (seen_nearby < 2 * _PLAIN_EDGE) & (sharpness > np.maximum(3 * noise, 0.6 * step))
+    return _fills_a_word(invisible, 0.55) or _fills_a_word(barely_visible, 0.8)
+
+
+def _noise_in(sharpness: np.ndarray) -> np.ndarray:
+    """The median of each tile, without narrow rows of busy tiles: those may be writing."""
+    rows, columns = (-(-side // _TILE) for side in sharpness.shape)
+    sample = np.pad(sharpness, [(0, -side % _TILE) for side in sharpness.shape], "edge")[::2, ::2]
+    tiles = sample.reshape(rows, _TILE // 2, columns, _TILE // 2).swapaxes(1, 2).reshape(rows, columns, -1)
+    # The border of zeros keeps a line at the picture's edge narrow.
+    medians = np.pad(np.sort(tiles)[..., tiles.shape[2] // 2], 1)
+    noise = cv2.morphologyEx(medians, cv2.MORPH_OPEN, _square(3))[1:-1, 1:-1]
+    return noise.repeat(_TILE, 0).repeat(_TILE, 1)[: sharpness.shape[0], : sharpness.shape[1]]
+
+
+def _fills_a_word(marked: np.ndarray, share: float) -> bool:
+    area = marked.astype(np.float32)
+    return any(cv2.blur(area, shape, borderType=cv2.BORDER_CONSTANT).max() >= share for shape in _WORD_SHAPES)
+
+
+def _square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)
+
+
+def _add_box(boxes: list[Box], new: Box) -> None:
+    """The same line is found in many views and frames. It gets one box, which holds them all."""
+    for place, old in enumerate(boxes):
+        both = min(old[0], new[0]), min(old[1], new[1]), max(old[2], new[2]), max(old[3], new[3])
+        if _area(both) <= min(1.3 * max(_area(old), _area(new)), _area(old) + _area(new)):
+            boxes[place] = both
+            return
+    boxes.append(new)
+
+
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
