@@ -100,6 +100,7 @@ def _write_dicom(site: Site, scan: StoredScan, image: Image, row: Row, out: IO[b
         study_uid=_uid(site, f"study {study}"),
         series_uid=_uid(site, f"series {series}"),
         sop_uid=_uid(site, f"instance {image.pk}/{image.scan_digest}"),
+        code=row.code,
         out=cast(BinaryIO, out),
     )
 

@@ -26,7 +26,7 @@ _FEWEST_PIXELS = 30
 """Fewer changed pixels than this cannot be three letters."""
 _TILE = 16
 """Noise is measured in squares of this side."""
-_WORD_SHAPES = ((48, 12), (12, 48))
+_WORD_SHAPES = ((48, 17), (17, 48))
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,9 @@ def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
             if name not in last_screened or _differ(smooth, last_screened[name]):
                 last_screened[name] = smooth
                 yield index, name, picture
-            edges = _edges(last_screened[name])
-            seen = edges if seen is None else np.maximum(seen, edges)
+            if not VIEWS[name].amplified:  # Amplified noise has edges everywhere, and would pass for anything.
+                edges = _edges(last_screened[name])
+                seen = edges if seen is None else np.maximum(seen, edges)
 
 
 class _Frame:
@@ -169,27 +170,30 @@ def _differ(one: np.ndarray, other: np.ndarray) -> bool:
 def _has_faint_writing(smooth: np.ndarray, seen: np.ndarray, step: float) -> bool:
     """Whether some place of a word's size is full of sharp edges that stand out from the noise, but were not seen."""
     sharpness = cv2.dilate(np.abs(smooth - cv2.blur(smooth, (5, 5))), _square(3))
-    noise, seen_nearby = _noise_in(sharpness), cv2.dilate(seen, _square(9))
-    invisible = (seen_nearby < _PLAIN_EDGE / 2) & (sharpness > np.maximum(2.2 * noise, 0.12 * step))
-    # Anatomy has many edges that are barely visible, so more is asked of these.
-    barely_visible = (seen_nearby < 2 * _PLAIN_EDGE) & (sharpness > np.maximum(3 * noise, 0.6 * step))
-    return _fills_a_word(invisible, 0.55) or _fills_a_word(barely_visible, 0.8)
+    # Writing raises the level of its own tiles, so the noise is that of the tiles around them.
+    levels, seen_nearby = _tile_medians(sharpness), cv2.dilate(seen, _square(9))
+    quietest = cv2.erode(levels, _square(3))
+    # Without narrow rows of busy tiles. The border of zeros keeps a row at the picture's edge narrow.
+    broad = cv2.morphologyEx(np.pad(levels, 1), cv2.MORPH_OPEN, _square(3))[1:-1, 1:-1]
+
+    def fills_a_word(seen_below: float, least_in_tile: np.ndarray, share: float) -> bool:
+        least = least_in_tile.repeat(_TILE, 0).repeat(_TILE, 1)[: seen.shape[0], : seen.shape[1]]
+        marked = ((seen_nearby < seen_below) & (sharpness > least)).astype(np.float32)
+        return any(cv2.blur(marked, shape, borderType=cv2.BORDER_CONSTANT).max() >= share for shape in _WORD_SHAPES)
+
+    # Anatomy has many edges that are barely visible. So the more of an edge was seen, the more it must stand out.
+    return (
+        fills_a_word(1.5, np.maximum(4 * quietest, 0.6 * step), 0.45)
+        or fills_a_word(_PLAIN_EDGE / 2, np.maximum(2.2 * broad, 0.12 * step), 0.55)
+        or fills_a_word(2 * _PLAIN_EDGE, np.maximum(3 * broad, 0.6 * step), 0.75)
+    )
 
 
-def _noise_in(sharpness: np.ndarray) -> np.ndarray:
-    """The median of each tile, without narrow rows of busy tiles: those may be writing."""
-    rows, columns = (-(-side // _TILE) for side in sharpness.shape)
-    sample = np.pad(sharpness, [(0, -side % _TILE) for side in sharpness.shape], "edge")[::2, ::2]
+def _tile_medians(values: np.ndarray) -> np.ndarray:
+    rows, columns = (-(-side // _TILE) for side in values.shape)
+    sample = np.pad(values, [(0, -side % _TILE) for side in values.shape], "edge")[::2, ::2]
     tiles = sample.reshape(rows, _TILE // 2, columns, _TILE // 2).swapaxes(1, 2).reshape(rows, columns, -1)
-    # The border of zeros keeps a line at the picture's edge narrow.
-    medians = np.pad(np.sort(tiles)[..., tiles.shape[2] // 2], 1)
-    noise = cv2.morphologyEx(medians, cv2.MORPH_OPEN, _square(3))[1:-1, 1:-1]
-    return noise.repeat(_TILE, 0).repeat(_TILE, 1)[: sharpness.shape[0], : sharpness.shape[1]]
-
-
-def _fills_a_word(marked: np.ndarray, share: float) -> bool:
-    area = marked.astype(np.float32)
-    return any(cv2.blur(area, shape, borderType=cv2.BORDER_CONSTANT).max() >= share for shape in _WORD_SHAPES)
+    return np.sort(tiles)[..., tiles.shape[2] // 2].copy()
 
 
 def _square(side: int) -> np.ndarray:

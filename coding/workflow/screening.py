@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
@@ -85,8 +86,9 @@ def _flag(site: Site, image: Image, reason: Flag) -> None:
 def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]] | None = None) -> None:
     """Let the image out as it is. Refused if screening finds text that the reviewer cannot have been shown.
 
-    `saw_boxes` are the proposed boxes that the reviewer looked at; those of `image` unless given.
+    `saw_boxes` are the proposed boxes that the reviewer looked at; those proposed until now, unless given.
     """
+    image.refresh_from_db()
     seen = [list(box) for box in (image.text_boxes if saw_boxes is None else saw_boxes)]
     stem = image.stem
     # Its file may have been restored since.
@@ -108,29 +110,35 @@ def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]
 
 
 def black_out(reviewer: User, image: Image, boxes: Sequence[Box]) -> None:
-    """Replace the stored copy and all that derives from it. The old files are deleted for good.
-
-    The new copy is screened, and the image is flagged if text remains in it.
-    """
+    """Overwrite the boxes in every frame, for good. The flag is cleared only if no text remains."""
     from coding.imaging import redaction
-    from coding.imaging.screened_views import text_in
-    from coding.imaging.stored import StoredScan
 
     if not boxes or not all(0 <= left < right <= 1 and 0 <= top < bottom <= 1 for left, top, right, bottom in boxes):
         raise Refused("Give at least one box, as left, top, right and bottom, each from 0 to 1.")
-    stem = secrets.token_hex(16)
     with scratch_file() as copy:
         try:
             with files.open_scan(image.stem) as scan:
                 redaction.black_out(scan, boxes, copy)
         except (Unreadable, FileNotFoundError):
             raise (_unreadable(image) if _is_unchanged(image) else _changed_meanwhile(image)) from None
-        with copy.open("rb") as file:
-            scan = StoredScan(file)
-            (picture, preview, thumbnail), remaining = scan.pictures(), text_in(scan)
-        features, digest = default_features(Site.current(), picture), files.digest_of(copy)
-        draft = draft_files.note(stem, image.file_digest)
-        files.save_image(stem, copy, preview, thumbnail)
+        replace_stored_copy(reviewer, image, copy, boxes=len(boxes))
+
+
+def replace_stored_copy(user: User | None, image: Image, copy: Path, **logged: int) -> None:
+    """Put a blacked-out copy in the place of the image's own, with all that derives from it, and delete the old files.
+
+    The copy is screened, and the image is flagged if text remains in it. The file at `copy` may be gone afterwards.
+    """
+    from coding.imaging.screened_views import text_in
+    from coding.imaging.stored import StoredScan
+
+    with copy.open("rb") as file:
+        scan = StoredScan(file)
+        (picture, preview, thumbnail), remaining = scan.pictures(), text_in(scan)
+    features, digest = default_features(Site.current(), picture), files.digest_of(copy)
+    stem = secrets.token_hex(16)
+    draft = draft_files.note(stem, image.file_digest)
+    files.save_image(stem, copy, preview, thumbnail)
     with changing_references() as site:
         replaced = draft_files.keep(draft) and _is_unchanged(image)
         if replaced:
@@ -140,7 +148,7 @@ def black_out(reviewer: User, image: Image, boxes: Sequence[Box]) -> None:
             flag = Flag.TEXT if remaining.boxes else ""
             announce(site, [image.pk], stem=stem, scan_digest=digest, flag=flag, prediction_round=0, **found)
             Site.write(purges=site.purges + 1)
-            AuditEvent.log(reviewer, "blacked out", image=image.pk, boxes=len(boxes))
+            AuditEvent.log(user, "blacked out", image=image.pk, **logged)
         enqueue("purge", {"stems": [image.stem, *draft_files.stems_of([image])] if replaced else [stem]})
     if not replaced:
         raise _changed_meanwhile(image)

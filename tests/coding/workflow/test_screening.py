@@ -1,15 +1,22 @@
 import io
+import zipfile
 
 import numpy as np
 import PIL.Image
 import pytest
 from PIL import ImageDraw, ImageFont
+from pydicom import dcmread
 
 from coding import files
 from coding.errors import Conflict, Refused
-from coding.models import Flag, Vector
+from coding.exports.pictures import why_withheld
+from coding.models import Flag, Image, Vector
 from coding.workflow import screening
+from coding.workflow.erasing import erase_images
 from tests.dicom_factory import make_dicom
+from tests.hidden_names import HIDING_PLACES, NAME_AREA, SIDE, writing
+from tests.keeping import exported, stored
+from tests.readings import post
 from tests.sites import drawn
 
 CODE, PLAIN = next(iter(drawn().items()))
@@ -77,3 +84,85 @@ def test_blacking_out_changes_the_copy_its_pictures_and_its_vector(site, named):
     assert files.read_picture(named.stem, "thumbnail") != thumbnail
     with files.open_scan(named.stem) as scan:
         assert scan.picture()[16:32, 22:240].max() == 0
+
+
+def screening_of(client, image):
+    return client.get(f"/api/v1/images/{image.pk}/screening/").json()
+
+
+def exported_dicoms():
+    archive = zipfile.ZipFile(io.BytesIO(exported("dicom")))
+    return [dcmread(archive.open(name)) for name in archive.namelist() if name.endswith(".dcm")]
+
+
+@pytest.mark.parametrize("place", ["under a shutter", "below the window", "frame 2 of 5", "a red of equal luma"])
+def test_a_hidden_name_leaves_nowhere_until_a_reviewer_has_seen_it_and_blacked_it_out(site, place):
+    image = site.upload({"a.dcm": HIDING_PLACES[place](writing())}, f"a.dcm,{CODE}").images.get()
+    assert exported_dicoms() == []
+    assert site.client("client").get(f"/api/v1/images/{image.pk}/preview/").status_code == 404
+
+    reviewer = site.client("reviewer")
+    [found] = reviewer.get("/api/v1/flagged/").json()["results"]
+    picture = PIL.Image.open(io.BytesIO(reviewer.get(found["text_views"][0]["picture"]).content))
+    assert abs(np.corrcoef(np.asarray(picture)[NAME_AREA].ravel(), writing()[NAME_AREA].ravel())[0, 1]) > 0.9
+
+    assert post(reviewer, f"images/{image.pk}/black-out/", {"boxes": found["text_boxes"]}).status_code == 204
+    [left] = exported_dicoms()
+    frames = left.pixel_array.reshape(image.frames, SIDE, SIDE, -1)
+    assert all(len(np.unique(frame[writing() > 0], axis=0)) == 1 for frame in frames)
+
+
+def test_a_box_that_misses_part_of_the_name_keeps_the_flag(site, named):
+    reviewer, address = site.client("reviewer"), f"images/{named.pk}/black-out/"
+    assert not named.screened
+    post(reviewer, address, {"boxes": [[0, 0, 75 / named.columns, 0.15]]})
+    rest = screening_of(reviewer, named)
+    assert (rest["flag"], exported_dicoms()) == (Flag.TEXT, [])
+    post(reviewer, address, {"boxes": rest["text_boxes"]})
+    assert (screening_of(reviewer, named)["flag"], len(exported_dicoms())) == ("", 1)
+
+
+def test_clearing_an_unscreened_image_screens_it_and_shows_what_is_found(site):
+    content = {name: HIDING_PLACES["under a shutter"](writing(text)) for name, text in (("a", "ZEBROWOOD"), ("b", ""))}
+    named, plain = site.upload(content, f"a,{CODE}\nb,{CODE}").images.order_by("pk")
+    reviewer = site.client("reviewer")
+    for image, status in ((named, 409), (plain, 204)):
+        screening.raise_flag(site.user("reader"), image)
+        assert reviewer.post(f"/api/v1/images/{image.pk}/clear-flag/").status_code == status
+    assert len(exported_dicoms()) == 1
+
+    address, boxes = f"images/{named.pk}/clear-flag/", screening_of(reviewer, named)["text_boxes"]
+    assert post(reviewer, address, {"saw_boxes": []}).status_code == 409  # From a page that is out of date.
+    for _ in range(2):
+        assert post(reviewer, address, {"saw_boxes": boxes}).status_code == 204
+    assert len(exported_dicoms()) == 2
+
+
+def test_a_copy_that_could_not_be_read_is_screened_once_it_is_back(site, named):
+    scan, reviewer = stored(files.name_of(named.stem, "scan")), site.client("reviewer")
+    aside = scan.rename(scan.with_suffix(".aside"))
+    site.idle()
+    assert screening_of(reviewer, named)["flag"] == Flag.UNREADABLE
+    for action, body in (("clear-flag", {}), ("black-out", {"boxes": [[0, 0, 1, 1]]})):
+        assert "cannot be read" in post(reviewer, f"images/{named.pk}/{action}/", body).json()["detail"]
+    aside.rename(scan)
+    assert "has found text" in post(reviewer, f"images/{named.pk}/clear-flag/", {}).json()["detail"]
+    assert exported_dicoms() == []
+
+
+def test_a_view_or_frame_that_does_not_exist_is_not_found(site, named):
+    for address in ("0/views/infrared", "1/views/shown"):
+        assert site.client("reviewer").get(f"/api/v1/images/{named.pk}/frames/{address}/").status_code == 404
+
+
+def test_an_image_that_is_erased_while_it_is_screened_does_not_leave(site, named):
+    erase_images(None, Image.objects.all())
+    assert why_withheld(named) == "erased"
+
+
+def test_a_client_gets_no_picture_of_a_named_image_from_the_search_page(site, named):
+    [plain] = site.add([CODE])
+    for asked in ({"image": named.pk}, {"image": plain.pk, "warp": named.pk}):
+        Image.objects.filter(pk=named.pk).update(screened=False, flag="")
+        page = site.client("client").post("/search/", asked).content.decode()
+        assert "may show a name" in page and "data:image" not in page
