@@ -1,11 +1,14 @@
 """What a version that screened only the shown picture has left behind."""
 
 import io
+import shutil
 import zipfile
 from importlib import import_module
+from pathlib import Path
 
 from django.apps import apps
 
+import tests
 from coding.exports.export import Order
 from coding.exports.jobs import start_export
 from coding.imaging.phantoms import CODES
@@ -41,3 +44,9 @@ def test_images_are_screened_again_and_waiting_pictures_are_withdrawn(site):
         flagged.pk: Flag.READER,
         hiding.pk: Flag.TEXT,
     }
+
+
+@pytest.mark.slow
+def test_the_first_versions_data_folder_opens_with_every_image_waiting_to_be_screened(embedded):
+    shutil.copytree(Path(tests.__path__[0]) / "stored/1/data", embedded.data)
+    assert embedded.python("print(*Image.objects.kept().values_list('screened', flat=True))").split() == ["False"] * 9

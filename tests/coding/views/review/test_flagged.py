@@ -4,6 +4,7 @@ import pytest
 from coding import files
 from coding.models import Flag, Image
 from tests.dicom_factory import make_dicom
+from tests.hidden_names import HIDING_PLACES, writing
 from tests.readings import post
 
 
@@ -67,3 +68,31 @@ def test_a_reviewer_blacks_out_what_was_drawn_by_mouse_or_keyboard_and_clears_th
     assert black_part(flagged[1]) == pytest.approx([0.05, 0.15, 0.5, 0.22], abs=0.02)
     assert Image.objects.get(pk=flagged[2].pk).stem == flagged[2].stem
     assert not Image.objects.exclude(flag="").exists()
+
+
+@pytest.mark.slow
+def test_the_card_shows_the_hidden_name_asks_before_clearing_and_stays_usable_while_text_remains(
+    site, live_server, open_page
+):
+    image = site.upload({"a": HIDING_PLACES["under a shutter on frame 4 of 5"](writing())}).images.get()
+    site.idle()
+    page = open_page(live_server.url, site.user("reviewer").username)
+    page.goto("/review/flagged/")
+    card = page.locator(f"[data-image='{image.pk}']")
+    assert card.locator("img").get_attribute("src").endswith("/frames/3/views/values/")
+    assert card.locator("option").first.inner_text().startswith("Frame 4: All stored values")
+    page.screenshot(path="/tmp/scr1.png")
+
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    card.get_by_role("button", name="Clear").click()
+    page.on("dialog", lambda dialog: dialog.accept())
+    for _ in range(35):
+        card.locator(".box").first.press("Shift+ArrowLeft")
+    card.get_by_role("button", name="Black out").click()
+    card.get_by_text("Text remains").wait_for()
+    assert Image.objects.get().flag == Flag.TEXT
+    page.wait_for_timeout(500); page.screenshot(path="/tmp/scr2.png")
+
+    card.get_by_role("button", name="Black out").click()
+    card.get_by_text("Blacked out.").wait_for()
+    assert Image.objects.get().flag == ""
