@@ -97,8 +97,9 @@ class FlagClearing(APIView):
 
         An unscreened image is screened first. 409 if that finds text, or if the proposed boxes are not `saw_boxes`.
         """
-        image, given = image_for(request, id), valid(ClearingSerializer, request.data)
-        screening.clear_flag(user_of(request), image, given.get("saw_boxes"))
+        image = image_for(request, id)
+        body = request.data if request.content_type.startswith("application/json") else None  # It is optional.
+        screening.clear_flag(user_of(request), image, valid(ClearingSerializer, body or {}).get("saw_boxes"))
         return Response(status=204)
 
 

@@ -6,6 +6,7 @@ import zipfile
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 from django.apps import apps
 
 import tests
@@ -18,7 +19,7 @@ from coding.workflow.erasing import erase_images
 from tests.hidden_names import HIDING_PLACES, writing
 from tests.keeping import exported, stored
 
-MIGRATION = import_module("coding.migrations.0005_screen_again")
+MIGRATION = import_module("coding.migrations.0009_screen_again")
 
 
 def test_images_are_screened_again_and_waiting_pictures_are_withdrawn(site):
@@ -49,4 +50,5 @@ def test_images_are_screened_again_and_waiting_pictures_are_withdrawn(site):
 @pytest.mark.slow
 def test_the_first_versions_data_folder_opens_with_every_image_waiting_to_be_screened(embedded):
     shutil.copytree(Path(tests.__path__[0]) / "stored/1/data", embedded.data)
+    embedded.run("verify")
     assert embedded.python("print(*Image.objects.kept().values_list('screened', flat=True))").split() == ["False"] * 9

@@ -81,7 +81,6 @@ def test_the_card_shows_the_hidden_name_asks_before_clearing_and_stays_usable_wh
     card = page.locator(f"[data-image='{image.pk}']")
     assert card.locator("img").get_attribute("src").endswith("/frames/3/views/values/")
     assert card.locator("option").first.inner_text().startswith("Frame 4: All stored values")
-    page.screenshot(path="/tmp/scr1.png")
 
     page.once("dialog", lambda dialog: dialog.dismiss())
     card.get_by_role("button", name="Clear").click()
@@ -91,7 +90,6 @@ def test_the_card_shows_the_hidden_name_asks_before_clearing_and_stays_usable_wh
     card.get_by_role("button", name="Black out").click()
     card.get_by_text("Text remains").wait_for()
     assert Image.objects.get().flag == Flag.TEXT
-    page.wait_for_timeout(500); page.screenshot(path="/tmp/scr2.png")
 
     card.get_by_role("button", name="Black out").click()
     card.get_by_text("Blacked out.").wait_for()

@@ -12,6 +12,6 @@ def screen_again(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("coding", "0004_text_views_and_erased_batches")]
+    dependencies = [("coding", "0008_drop_header_patient")]
 
     operations = [migrations.RunPython(screen_again, migrations.RunPython.noop)]
