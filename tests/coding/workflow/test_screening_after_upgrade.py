@@ -19,7 +19,7 @@ from coding.workflow.erasing import erase_images
 from tests.hidden_names import HIDING_PLACES, writing
 from tests.keeping import exported, stored
 
-MIGRATION = import_module("coding.migrations.0009_screen_again")
+MIGRATION = import_module("coding.migrations.0010_screen_again")
 
 
 def test_images_are_screened_again_and_waiting_pictures_are_withdrawn(site):

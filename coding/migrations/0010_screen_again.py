@@ -12,6 +12,6 @@ def screen_again(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("coding", "0008_drop_header_patient")]
+    dependencies = [("coding", "0009_code_files")]
 
     operations = [migrations.RunPython(screen_again, migrations.RunPython.noop)]
