@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def screen_again(apps, schema_editor):
+def screen_again(apps: Any, schema_editor: Any) -> None:
     """Screening used to miss hidden values, and Clear or Black out passed for it. Flags stay as they are."""
     images = apps.get_model("coding", "Image").objects
     images.filter(screened=True, demo=False).exclude(state="erased").update(screened=False)

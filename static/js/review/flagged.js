@@ -48,11 +48,11 @@ class Card {
     this.screening = screening;
     const { text_views: found, text_boxes: boxes, frames, screened } = screening;
     const option = ({ frame, title, picture }) => new Option(frames > 1 ? `Frame ${frame + 1}: ${title}` : title, picture);
-    const preview = found.some(({ frame, view }) => view === "shown" && frame === Math.floor(frames / 2))
-      ? []
-      : [new Option("The usual preview", this.picture.dataset.preview)];
-    this.views.replaceChildren(...found.map(option), ...preview);
-    this.views.disabled = this.views.length < 2;
+    const preview = new Option("The usual preview", this.picture.dataset.preview);
+    // Earlier views stay, so that the reviewer can check a blackout where the text was.
+    const options = [...found.map(option), ...this.views.options, preview];
+    this.views.replaceChildren(...new Map(options.map((entry) => [entry.value, entry])).values());
+    this.views.selectedIndex = 0;
     this.element.querySelector(".found").textContent = !screened
       ? "It has not been screened yet."
       : found.length > 1

@@ -94,3 +94,4 @@ def test_the_card_shows_the_hidden_name_asks_before_clearing_and_stays_usable_wh
     card.get_by_role("button", name="Black out").click()
     card.get_by_text("Blacked out.").wait_for()
     assert Image.objects.get().flag == ""
+    assert "/frames/3/views/values/" in card.locator("img").get_attribute("src")
