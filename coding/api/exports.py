@@ -139,7 +139,7 @@ class ReleaseList(ListAPIView[Release]):
 
     @extend_schema(request=NewReleaseSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
-        """Cut a release. The job's result holds its id."""
+        """Cut a release, once every reference has been screened. The job's result holds its id."""
         return _accepted(release_jobs.start_cut(user_of(request), valid(NewReleaseSerializer, request.data)))
 
 
@@ -152,7 +152,10 @@ class ReleaseImport(APIView):
 
     @extend_schema(request=ReleaseArchiveSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
-        """Import another site's release. Nothing is stored unless every checksum holds."""
+        """Import another site's release. Nothing is stored unless every checksum holds.
+
+        A later release also drops, erases and blacks out here what its site has; the job's result counts each.
+        """
         file = valid(ReleaseArchiveSerializer, request.data)["file"]
         return _accepted(release_jobs.start_import(user_of(request), file))
 

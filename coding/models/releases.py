@@ -36,6 +36,10 @@ class Release(models.Model):
     """The data card as JSON, byte for byte. It holds the manifest's SHA-256."""
     checksum = models.CharField(max_length=64, blank=True)
     """The SHA-256 of the card, and so of everything."""
+    last_number = models.BigIntegerField(default=0)
+    """The highest number in its manifest, noted before its images are imported."""
+    changes = models.JSONField(default=dict)
+    """Counts of what its import has changed here, until the import has reported them."""
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["checksum"], condition=Q(checksum__gt=""), name="one_release")]
@@ -45,6 +49,26 @@ class Release(models.Model):
         return json.loads(self.card_text)
 
 
+class Removal(models.Model):
+    """Another site's word that it has erased, blacked out or flagged an image which it once released."""
+
+    class Reason(models.TextChoices):
+        ERASED = "erased"
+        BLACKED_OUT = "blacked out"
+        FLAGGED = "flagged"
+
+    origin = models.CharField(max_length=32)
+    number = models.BigIntegerField()
+    reason = models.CharField(max_length=12, choices=Reason)
+    boxes = models.JSONField(default=list)
+    """What has been blacked out, each as left, top, right and bottom from 0 to 1."""
+    flag_raised = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["origin", "number", "reason"], name="one_removal")]
+
+
+ERASED_FIELDS = {"salt": "", "scan_digest": "", "patient": "", "finding": "", "regions": None, "region_bits": 0}
 _AS_RELEASED = Q(scan_digest__gt="", image__flag="", image__scan_digest=F("scan_digest"))
 
 
@@ -55,15 +79,15 @@ class ReleasedImageQuerySet(models.QuerySet["ReleasedImage"]):
     def withdrawn(self) -> "ReleasedImageQuerySet":
         return self.filter(Q(image=None) | ~_AS_RELEASED)
 
-    def forget(self) -> None:
+    def forget(self, **more: object) -> None:
         """For an erasure. Without its salt, a seal matches no picture and no patient."""
-        self.update(salt="", scan_digest="", patient="", finding="", regions=None, region_bits=0)
+        self.update(**ERASED_FIELDS, **more)
 
 
 class ReleasedImage(models.Model):
     release = models.ForeignKey(Release, models.CASCADE, related_name="images", db_index=False)
     image = models.ForeignKey("Image", models.PROTECT, null=True, related_name="+")
-    """Null if it had been withdrawn before the release came here."""
+    """Null if its origin withdrew it, and this site has no image from that origin to stand for it."""
 
     # Its line of the manifest, which stays for good.
     number = models.BigIntegerField(default=0)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from coding.models.releases import Side
+from coding.models.releases import Removal, Side
 from coding.releases.cards import LONGEST
 from retrieval.scheme import AXES
 
 CARD, MANIFEST, CONTENTS, SEARCH = "release.json", "manifest.jsonl", "contents.jsonl", "search.json"
-README, SUMS = "README.txt", "SHA256SUMS"
+REMOVALS, README, SUMS = "removals.jsonl", "README.txt", "SHA256SUMS"
 
 MOST_IMAGES = 2_000_000
 MOST_DIRECTORY_BYTES = 200 << 20
@@ -47,7 +47,7 @@ _SCORES = {name: {"type": ["number", "null"], "minimum": -1, "maximum": 1} for n
 CARD_SCHEMA = _record(
     **{field: _text(longest, int(field == "name")) for field, longest in LONGEST.items()},
     origin=_SHORT_DIGEST,
-    created=_text(40),
+    created=_like(r"[0-9]{4}-[0-9-]{5}T[0-9:.]{8,15}[+-][0-9:]{5}"),
     software=_text(100),
     scheme_version=_text(40),
     images={**_NUMBER, "maximum": MOST_IMAGES},
@@ -80,4 +80,6 @@ CONTENTS_SCHEMA = {
         vector={"type": "string"},
     ),
 }
+_BOX = {"type": "array", "minItems": 4, "maxItems": 4, "items": {"type": "number", "minimum": 0, "maximum": 1}}
+REMOVAL_SCHEMA = _record(number=_NUMBER, reason={"enum": Removal.Reason.values}, boxes={"type": "array", "items": _BOX})
 SEARCH_SCHEMA = _record(descriptor=_text(60), calibration={"type": "object"})

@@ -1,11 +1,11 @@
 """A release's data card. It never changes, so it holds nothing that an erasure would have to take out."""
 
+from datetime import datetime
 from importlib.metadata import version
 from typing import Any
 
 from django.db.models import Count
 from django.template.loader import render_to_string
-from django.utils import timezone
 
 from coding.models import How, LocalTerm, Release, Site
 from coding.pseudonyms import keyed_digest
@@ -26,8 +26,8 @@ def origin_of(site: Site) -> str:
     return keyed_digest(site, "origin", "")[:32]
 
 
-def new_card(release: Release, typed: dict[str, str]) -> dict[str, Any]:
-    site, rows, now = Site.current(), release.images.all(), timezone.now()
+def new_card(release: Release, typed: dict[str, str], now: datetime) -> dict[str, Any]:
+    site, rows = Site.current(), release.images.all()
     codes = dict(rows.values_list("code").annotate(Count("id")))
     decided = rows.exclude(image__decision__how=How.IMPORT).values_list("image__decision__reader")
     readers = {f"reader-{keyed_digest(site, 'reader', str(pk))[:8]}": n for pk, n in decided.annotate(Count("id"))}
@@ -35,7 +35,7 @@ def new_card(release: Release, typed: dict[str, str]) -> dict[str, Any]:
         **typed,
         "format": FORMAT,
         "origin": origin_of(site),
-        "created": now.isoformat(timespec="seconds"),
+        "created": now.isoformat(timespec="microseconds"),
         "software": f"IRMA Coder {version('irma-coder')}",
         "scheme_version": VERSION,
         "licence": typed["licence"] or "None granted. Ask the site that made this release.",

@@ -3,9 +3,11 @@
 import re
 import secrets
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from coding.errors import Conflict, Refused
 from coding.exports import splits
@@ -15,7 +17,10 @@ from coding.jobs.queue import Progress
 from coding.models import AuditEvent, Image, Release, ReleasedImage, Site, State, Tally, User
 from coding.pseudonyms import shown
 from coding.releases.cards import LONGEST, new_card
+from coding.releases.catalogue import releases
 from coding.releases.manifest import canonical, seal_of, sha256_of
+from coding.releases.origins import time_cut
+from coding.workflow import screening
 from coding.workflow.ledger import changing_references
 
 CHUNK = 2000
@@ -43,8 +48,7 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
         Release.objects.filter(name=texts["name"]).delete()  # What a killed try has left.
         release = Release.objects.create(name=texts["name"])
     try:
-        _freeze(release, progress)
-        card = new_card(release, texts)
+        card = new_card(release, texts, _freeze(release, progress))
         if not card["images"]:
             raise Refused(_NOTHING_TO_RELEASE)
         release.card_text, release.finished = canonical(card), True
@@ -63,11 +67,27 @@ def flagged_references() -> QuerySet[Image]:
     return Image.objects.references().filter(demo=False, flag__gt="")
 
 
-def _freeze(release: Release, progress: Progress) -> None:
+def unscreened_references() -> QuerySet[Image]:
+    return screening.unscreened().filter(state=State.CODED, demo=False, flag="")
+
+
+def _screen_references(progress: Progress) -> None:
+    """Here and now, since workers put screening off for as long as anything is being imported."""
+    total, done = unscreened_references().count(), 0
+    for chunk in in_chunks(unscreened_references(), "pk", "change"):
+        for pk, _ in chunk:
+            if image := unscreened_references().filter(pk=pk).first():
+                screening.may_leave(image)
+            done += 1
+            progress(min(done, total), total)
+
+
+def _freeze(release: Release, progress: Progress) -> datetime:
     """Copy in short transactions, then copy again what changed meanwhile. The last of those fixes the moment."""
     total, done = Tally.by_state(demo=False)[State.CODED], 0
     todo: QuerySet[Image] = Image.objects.references().filter(demo=False)
     for _ in range(MOST_PASSES):
+        _screen_references(progress)
         since = Site.current().change
         splits.assign_splits()
         for chunk in in_chunks(todo, "pk", "change", size=CHUNK):
@@ -78,10 +98,17 @@ def _freeze(release: Release, progress: Progress) -> None:
         todo = Image.objects.filter(change__gt=since)
         if todo.count() <= CHUNK:
             break
-    with changing_references():
-        if todo.exists():
-            splits.assign_splits()
-            _copy(release, todo)
+    while True:
+        _screen_references(progress)
+        with changing_references():
+            if unscreened_references().exists():
+                continue
+            if todo.exists():
+                splits.assign_splits()
+                _copy(release, todo)
+            # Other sites put releases in order by this time, so it must rise even if the clock is set back.
+            after = (time_cut(other) + timedelta(microseconds=1) for other in releases().filter(batch=None))
+            return max([timezone.now(), *after])
 
 
 def _copy(release: Release, images: QuerySet[Image]) -> None:

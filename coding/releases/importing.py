@@ -1,31 +1,22 @@
 """Take in another site's release. It can be run again after any interruption, and doubles nothing."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import F
 from django.utils import timezone
 
-from coding import files
-from coding.errors import Conflict
-from coding.exports.chunks import in_chunks
-from coding.imaging.stored import StoredScan
 from coding.ingest import batches
-from coding.ingest.applying_codes import Refusal, apply_rows
-from coding.ingest.code_files import CodeRow
 from coding.jobs.queue import Progress
-from coding.models import AuditEvent, Batch, Flag, Image, LocalTerm, Release, ReleasedImage, Site, State, Tally, User
-from coding.models.releases import Split
-from coding.pseudonyms import keyed_digest, pseudonym
-from coding.releases.catalogue import releases
-from coding.releases.unpacking import Archive, BadRelease, Packed, open_archive
-from coding.scratch import scratch_file
-from coding.search.methods import default_descriptors, method_at
-from coding.search.vectors import store_vectors
-from coding.workflow.ledger import add_to_tallies, announce, changing_references
+from coding.models import AuditEvent, Batch, How, LocalTerm, Release, Site, State, Tally, User
+from coding.models.releases import Removal
+from coding.releases import arrivals, removals
+from coding.releases.origins import Origin
+from coding.releases.outcomes import CHANGES
+from coding.releases.unpacking import Archive, BadRelease, open_archive
+from coding.search.methods import method_at
+from coding.workflow.ledger import changing_references
 from coding.workflow.local_terms import add_term
 from retrieval.confidence import Calibration
 from retrieval.scheme import Entry, InvalidCode, official_scheme
@@ -33,31 +24,23 @@ from retrieval.scheme import Entry, InvalidCode, official_scheme
 CHUNK = 32
 
 
-@dataclass
-class _Arrival:
-    packed: Packed
-    image: Image
-    """Unsaved. It has a stem if its files have been stored."""
-    vectors: dict[str, bytes]
-
-
 def import_release(admin: User | None, path: Path, progress: Progress) -> dict[str, Any]:
+    """A release that is known is gone through too: a newer archive of it may tell of removals."""
     with open_archive(path) as archive:
         total = archive.card["images"]
         archive.check(method_at(Site.current()).descriptor, lambda done, _: progress(done // 2, total))
         release = _open_release(admin, archive)
-        was_known = release.finished
-        images = iter([]) if was_known else archive.images()
-        done = 0
-        while chunk := list(itertools.islice(images, CHUNK)):
-            _take_in(archive, release, chunk)
-            done += len(chunk)
-            progress((total + done) // 2, total)
-        if not was_known:
-            _flag_superseded(release)
-        counts = {} if was_known else _finish(admin, archive, release)
-    nothing = dict.fromkeys(("imported", "duplicate", "withdrawn", "coded_otherwise"), 0)
-    return {"release": release.pk, "name": release.name, "known": was_known, **nothing, **counts}
+        done, standing = 0, 0
+        if release.batch_id:  # Otherwise it was cut here.
+            removals.note_removals(release, archive.removals())
+            images = archive.images()
+            while chunk := list(itertools.islice(images, CHUNK)):
+                arrivals.take_in(admin, archive, release, chunk)
+                done += len(chunk)
+                progress((total + done) // 2, total)
+            removals.apply_removals(admin, release)
+            standing = removals.drop_the_rest(admin, release)
+        return _finish(admin, archive, release, standing)
 
 
 def _open_release(admin: User | None, archive: Archive) -> Release:
@@ -68,17 +51,26 @@ def _open_release(admin: User | None, archive: Archive) -> Release:
             return release
         if release:  # Its batch was erased before it was whole.
             release.delete()
-        _adopt_terms(admin, card)
         name = card["name"]
         if Release.objects.filter(name=name).exists():
             name = f"{name} ({archive.checksum[:12]})"
         batch = batches.open_batch(Batch.Origin.RELEASE, admin, label=f"Release {name}")
-        return Release.objects.create(name=name, batch=batch, card_text=archive.card_text, checksum=archive.checksum)
+        release = Release.objects.create(
+            name=name,
+            batch=batch,
+            card_text=archive.card_text,
+            checksum=archive.checksum,
+            last_number=archive.last_number,
+        )
+        _adopt_terms(admin, card, only_entries=bool(Origin(release).superseded_by))
+        return release
 
 
-def _adopt_terms(admin: User | None, card: dict[str, Any]) -> None:
+def _adopt_terms(admin: User | None, card: dict[str, Any], only_entries: bool) -> None:
     for term in card["local_terms"]:
-        add_term(admin, term["kind"], term["axis"], term["path"], term["text"])
+        # An earlier release needs its entries for its codes' words, and must not bring back old guidance.
+        if not only_entries or (term["kind"] == LocalTerm.Kind.ENTRY and not _has_entry(term)):
+            add_term(admin, term["kind"], term["axis"], term["path"], term["text"])
     # Not the cached scheme, which must not learn what this transaction may yet roll back.
     entries = LocalTerm.objects.filter(kind=LocalTerm.Kind.ENTRY).values_list("axis", "path", "text")
     scheme = official_scheme().extended(Entry(*entry) for entry in entries)
@@ -89,113 +81,41 @@ def _adopt_terms(admin: User | None, card: dict[str, Any]) -> None:
         raise BadRelease(f"{error} It was cut under the scheme of {card['scheme_version']}") from None
 
 
-def _take_in(archive: Archive, release: Release, chunk: Sequence[Packed]) -> None:
-    site, numbered = Site.current(), release.images.filter(number__in=[packed.row.number for packed in chunk])
-    done = set(numbered.values_list("number", flat=True))
-    arrivals = [_store(site, archive, release, p) for p in chunk if p.row.salt and p.row.number not in done]
-    try:
-        with changing_references():
-            batch = Batch.objects.get(pk=release.batch_id or 0)
-            done = set(numbered.values_list("number", flat=True))
-            if batch.finished and len(done) < len(chunk):
-                raise Conflict("This release's batch has been erased, so its import has stopped.")
-            _record(archive, release, batch, [a for a in arrivals if a.packed.row.number not in done])
-            withdrawn = [p.row for p in chunk if not p.row.salt and p.row.number not in done]
-            for row in withdrawn:
-                row.release = release
-            ReleasedImage.objects.bulk_create(withdrawn)
-    finally:
-        for image in (arrival.image for arrival in arrivals if arrival.image.stem):
-            if not Image.objects.filter(file_digest=image.file_digest, stem=image.stem).exists():
-                files.delete_image(image.stem)
+def _has_entry(term: dict[str, str]) -> bool:
+    return LocalTerm.objects.filter(kind=LocalTerm.Kind.ENTRY, axis=term["axis"], path=term["path"]).exists()
 
 
-def _store(site: Site, archive: Archive, release: Release, packed: Packed) -> _Arrival:
-    row, origin = packed.row, archive.card["origin"]
-    # Stands in for a source file's digest, and is the same in that site's next release.
-    identity = keyed_digest(site, "released image", f"{origin}/{row.number}/{row.scan_digest}")
-    image = Image(batch_id=release.batch_id or 0, file_digest=identity, scan_digest=row.scan_digest)
-    if Image.objects.filter(file_digest=identity).exists():
-        return _Arrival(packed, image, {})
-    with scratch_file() as copy:
-        archive.copy_scan(row, copy)
-        with copy.open("rb") as file:
-            scan = StoredScan(file)
-            image.pixel_digest = scan.pixel_digest()
-            picture, preview, thumbnail = scan.pictures()
-        travelled = {archive.search["descriptor"]: packed.vector}
-        vectors = {d.key: travelled.get(d.key) or d.to_bytes(d.describe(picture)) for d in default_descriptors(site)}
-        # The same each time, so a second try overwrites what a killed first one left.
-        image.stem = keyed_digest(site, "stem", f"{release.batch_id}/{row.number}")[:32]
-        files.save_image(image.stem, copy, preview, thumbnail)
-    image.rows, image.columns, image.frames, image.header = scan.rows, scan.columns, scan.frames, scan.header
-    image.modality = str(scan.header.get("Modality", ""))[:16]
-    image.flag = Flag.HEADER if scan.header.get("BurnedInAnnotation") == "YES" else ""
-    image.study = pseudonym(site, "study", packed.study and f"{origin}/{packed.study}")
-    image.series = pseudonym(site, "series", packed.series and f"{origin}/{packed.series}")
-    return _Arrival(packed, image, vectors)
-
-
-def _record(archive: Archive, release: Release, batch: Batch, arrivals: Sequence[_Arrival]) -> None:
-    labels, splits, origin = {}, [], archive.card["origin"]
-    for arrival in arrivals:
-        row, image = arrival.packed.row, _known_image(release, arrival.image)
-        if image is None and not arrival.image.stem:
-            raise Conflict("An image of this release was erased during the import. Import it again.")
-        if image is None:
-            image = arrival.image
-            image.save()
-            store_vectors({image.pk: arrival.vectors})
-            add_to_tallies({(False, State.UNCODED, ""): 1})
-        row.release, row.image = release, image
-        row.save()
-        # An image that this site had by itself keeps its own patient.
-        takes_patient = image.patient is None or image.file_digest == arrival.image.file_digest
-        patient = f"{origin}/{row.patient}" if row.patient and takes_patient else None
-        labels[image.pk] = CodeRow(row.number, "", row.code, row.finding or None, row.regions, patient)
-        if row.split:
-            splits.append(Split(image=image, side=row.split))
-    refusals: list[Refusal] = []
-    apply_rows(batch, labels, refusals)
-    Split.objects.bulk_create(splits, ignore_conflicts=True)
-
-
-def _known_image(release: Release, image: Image) -> Image | None:
-    """The same image from an earlier release, or the same stored copy from elsewhere."""
-    unclaimed = Image.objects.kept().filter(demo=False).exclude(Exists(release.images.filter(image=OuterRef("pk"))))
-    if earlier := Image.objects.filter(file_digest=image.file_digest).first():
-        return earlier
-    return unclaimed.filter(pixel_digest=image.pixel_digest, scan_digest=image.scan_digest).first()
-
-
-def _flag_superseded(release: Release) -> None:
-    """Where two of a site's releases hold an image differently, it was blacked out or withdrawn there between them."""
-    for other in releases().exclude(batch=None):
-        if other.card["origin"] != release.card["origin"]:
-            continue
-        earlier, later = sorted((other, release), key=lambda of: of.card["created"])
-        differently = later.images.filter(number=OuterRef("number")).exclude(scan_digest=OuterRef("scan_digest"))
-        # What was erased here says nothing about the other site's copy.
-        superseded = earlier.images.standing().filter(Exists(differently.exclude(image__state=State.ERASED)))
-        for chunk in in_chunks(superseded, "image_id", "number"):
-            with changing_references() as site:
-                announce(site, [image_id for image_id, _ in chunk], flag=Flag.READER)
-
-
-def _finish(admin: User | None, archive: Archive, release: Release) -> dict[str, int]:
-    rows = release.images.exclude(image=None)
-    present, new = rows.count(), rows.filter(image__batch=release.batch_id).count()
-    otherwise = rows.exclude(image__code=F("code")).count()
-    counts = {"imported": new, "duplicate": present - new}
+def _finish(admin: User | None, archive: Archive, release: Release, standing: int) -> dict[str, Any]:
+    """`standing` is how many dropped images stay references by a reader's decision."""
+    origin, rows = Origin(release), release.images.exclude(salt="")
+    later = origin.superseded_by if release.batch_id else None
+    present, coded = rows.count(), rows.filter(image__code=F("code")).count()
+    otherwise = 0 if later else rows.exclude(image__code=F("code")).exclude(image__decision__how=How.IMPORT).count()
+    new = rows.filter(image__batch=release.batch_id).count()
+    # An erased image that the manifest still lists is among those that are not present.
+    listed = release.images.filter(salt="").values("number")
+    erased_there = origin.removals().filter(reason=Removal.Reason.ERASED).values("number")
+    unlisted = origin.rows().filter(number__in=erased_there, image__decision__at__gte=release.created)
+    gone = unlisted.filter(image__state=State.ERASED).exclude(number__in=listed).values("image").distinct().count()
     with changing_references() as site:
-        if Release.objects.filter(pk=release.pk, finished=False).update(finished=True):
+        changes = Release.objects.values_list("changes", flat=True).get(pk=release.pk)
+        counts = {name: changes.get(name, 0) for name in ("imported", "duplicate", "withdrawn", *CHANGES)}
+        known = not Release.objects.filter(pk=release.pk, finished=False).update(finished=True)
+        if not known:
+            arrived = {"imported": new, "duplicate": present - new}
+            counts |= {**arrived, "withdrawn": archive.card["images"] - present + gone + counts["dropped"]}
             Batch.objects.filter(pk=release.batch_id or 0, finished=None).update(
-                closed=True, finished=timezone.now(), counts={**counts, "coded": present - otherwise}
+                closed=True, finished=timezone.now(), counts={**arrived, "coded": coded}
             )
-            if Tally.by_state(demo=False)[State.CODED] == new:
+            if new and Tally.by_state(demo=False)[State.CODED] == new:
                 _adopt_calibration(site, archive.search)
+        else:
+            counts["withdrawn"] = counts["erased"] + counts["dropped"]
+        if changes or not known:
+            Release.objects.filter(pk=release.pk).update(changes={})
             AuditEvent.log(admin, "release imported", release=release.pk, batch=release.batch_id, count=present)
-    return {**counts, "withdrawn": archive.card["images"] - present, "coded_otherwise": otherwise}
+    facts = {"release": release.pk, "name": release.name, "known": known, "superseded_by": later and later.name}
+    return {**facts, **counts, "coded_otherwise": 0 if known else otherwise + standing}
 
 
 def _adopt_calibration(site: Site, search: dict[str, Any]) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 from coding.exports.chunks import in_chunks
 from coding.models import Release, ReleasedImage
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 must have a list of removals in its archive, and times its card to the microsecond."""
 LISTED = ("number", "code", "split", "seal")
 SEALED = ("salt", "scan_digest", "patient", "finding", "regions")
 

@@ -19,6 +19,7 @@ from coding.pseudonyms import shown
 from coding.releases import archive_layout as layout
 from coding.releases.cards import card_as_text
 from coding.releases.manifest import SEALED, canonical, manifest_of
+from coding.releases.removals import removals_for
 from coding.releases.withdrawals import why_withdrawn
 from coding.scratch import scratch_folder
 from coding.search.methods import method_at
@@ -59,6 +60,7 @@ def as_archive(export: Export) -> Iterator[bytes]:
                 line = _described(row, image, descriptor)
             contents.write((canonical({"number": row.number, **line}) + "\n").encode())
         yield from add(layout.CONTENTS, blocks_of(contents))
+    yield from add(layout.REMOVALS, ((canonical(line) + "\n").encode() for line in removals_for(release)))
     yield from add(layout.CARD, [release.card_text.encode()])
     yield from add(layout.MANIFEST, manifest_of(release))
     yield from add(

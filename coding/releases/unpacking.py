@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +24,7 @@ from coding.exports.zipping import blocks_of
 from coding.imaging.errors import Unreadable
 from coding.jobs.queue import Progress
 from coding.models import ReleasedImage
+from coding.models.releases import Removal
 from coding.releases import archive_layout as layout
 from coding.releases.foreign_scans import checked_scan
 from coding.releases.manifest import FORMAT, LISTED, SEALED, line_of, seal_of, sha256_of
@@ -64,15 +66,20 @@ def open_archive(path: Path) -> Iterator["Archive"]:
 class Archive:
     def __init__(self, members: zipfile.ZipFile, size: int) -> None:
         self._members = members
+        self.last_number = 0
+        """Known once it has been checked."""
         # Stored copies are compressed already, so a true archive hardly grows when it is unpacked.
         if sum(member.file_size for member in members.infolist()) > 20 * size + 4 * layout.MOST_DOCUMENT_BYTES:
             raise BadRelease("it would unpack to far more than any release does")
         text = self._document(layout.CARD)
         self.checksum, self.card = sha256_of([text]), _parsed(layout.CARD, text, {"type": "object"})
-        if self.card.get("format") != FORMAT:
+        if self.card.get("format") not in range(1, FORMAT + 1):
             raise BadRelease("it is in another format than this version of IRMA Coder reads; upgrade")
+        self._lists_removals = self.card["format"] > 1 or layout.REMOVALS in members.namelist()
         self._check_sums()
         _parsed(layout.CARD, text, layout.CARD_SCHEMA)
+        with _damage_as("its data card has no valid time"):
+            datetime.fromisoformat(self.card["created"]).astimezone(UTC)
         self.card_text = text.decode()
         self.search = _parsed(layout.SEARCH, self._document(layout.SEARCH), layout.SEARCH_SCHEMA)
 
@@ -84,12 +91,26 @@ class Archive:
             for done, packed in enumerate(self.images(), 1):
                 yield line_of(getattr(packed.row, name) for name in LISTED)
                 codes[packed.row.code] += 1
+                self.last_number = packed.row.number
                 if packed.row.salt:
                     self._check_image(packed, descriptor)
                 progress(done, self.card["images"])
 
         if sha256_of(lines()) != self.card["manifest_sha256"] or codes != self.card["codes"]:
             raise BadRelease("its manifest is not the one that its data card names")
+        for removal in self.removals():
+            if not all(left < right and top < bottom for left, top, right, bottom in removal["boxes"]):
+                raise BadRelease(f"a blackout of image {removal['number']} is not a box")
+
+    def removals(self) -> Iterator[dict[str, Any]]:
+        if self._lists_removals:
+            yield from self._lines(layout.REMOVALS, layout.REMOVAL_SCHEMA)
+            return
+        # An older archive tells only of its own images, and not where they were blacked out.
+        reasons = {"erased": Removal.Reason.ERASED, **dict.fromkeys(("flagged", "blacked out"), Removal.Reason.FLAGGED)}
+        for held in self._lines(layout.CONTENTS, layout.CONTENTS_SCHEMA):
+            if reason := reasons.get(str(held.get("withdrawn"))):
+                yield {"number": held["number"], "reason": reason, "boxes": []}
 
     def images(self) -> Iterator[Packed]:
         last = 0
@@ -126,7 +147,13 @@ class Archive:
 
     def _check_sums(self) -> None:
         listed = self._document(layout.SUMS).splitlines()
-        for name in (layout.CARD, layout.MANIFEST, layout.CONTENTS, layout.SEARCH):
+        for name in (
+            layout.CARD,
+            layout.MANIFEST,
+            layout.CONTENTS,
+            layout.SEARCH,
+            *[layout.REMOVALS] * self._lists_removals,
+        ):
             with self._open(name, layout.MOST_IMAGES * layout.MOST_LINE_BYTES) as member:
                 if f"{sha256_of(blocks_of(member))}  {name}".encode() not in listed:
                     raise BadRelease(f"{name} does not match its checksum")

@@ -12,16 +12,18 @@ from coding.exports.export import FORMATS, Order
 from coding.exports.selection import ANY_STATE, FILTERS
 from coding.image_filters import LARGEST_ID
 from coding.jobs.queue import jobs_visible_to
-from coding.models import JobState, Role, State, Tally
+from coding.models import Job, JobState, Role, State, Tally
 from coding.models.releases import Side
 from coding.releases import jobs as release_jobs
 from coding.releases.cards import LONGEST, SCHEME_CREDIT
 from coding.releases.catalogue import releases
 from coding.releases.comparing import comparison_page
-from coding.releases.cutting import flagged_references
+from coding.releases.cutting import flagged_references, unscreened_references
+from coding.releases.outcomes import outcome_in_words
 from coding.releases.withdrawals import withdrawal_of, withdrawn_rows
 from coding.views.access import UserRequest, page
 from coding.views.paging import Page, page_of
+from coding.workflow.wording import counted
 
 RECENT = 12
 
@@ -82,12 +84,22 @@ def release_list(request: UserRequest) -> HttpResponse:
     context = {
         "page": page_of(request, releases(), 30, newest_first=True),
         "choices": releases().only("name")[:200],
-        "jobs": [job for place, job in enumerate(jobs) if not place or not job.ended],
+        "jobs": [(job, _outcome_of(job)) for place, job in enumerate(jobs) if not place or not job.ended],
         "references": Tally.by_state(demo=False)[State.CODED],
         "flagged": flagged_references().count(),
+        "is_screening": unscreened_references().exists(),
         "longest": LONGEST,
     }
     return render(request, "exports/releases.html", context)
+
+
+def _outcome_of(job: Job) -> str:
+    if job.state != JobState.DONE:
+        return ""
+    if job.kind == "import_release":
+        return outcome_in_words(job.result)
+    flagged = job.result.get("flagged")
+    return f"Withheld until cleared: {counted(flagged, 'reference')} that may show a name." if flagged else ""
 
 
 @page(Role.ADMIN, "POST")

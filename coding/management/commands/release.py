@@ -12,7 +12,9 @@ from coding.models import Release
 from coding.releases.cards import LONGEST, card_as_text
 from coding.releases.catalogue import release_named, releases
 from coding.releases.comparing import CHANGES, differences
+from coding.releases.cutting import unscreened_references
 from coding.releases.jobs import start_cut
+from coding.releases.outcomes import outcome_in_words
 from coding.releases.withdrawals import every_withdrawal, withdrawn_rows
 from coding.workflow.wording import counted
 
@@ -51,6 +53,8 @@ class Command(IrmaCommand):
 
     def _cut(self, **options: Any) -> None:
         job = start_cut(None, {field: options[field] for field in LONGEST})
+        if waiting := unscreened_references().count():
+            self.say(f"Screening {counted(waiting, 'reference')} for burned-in text first.")
         outcome = self.see_through(job, "Cutting the release")
         if outcome["flagged"]:
             self.say(f"Withheld until cleared: {counted(outcome['flagged'], 'reference')} that may show a name.")
@@ -93,12 +97,7 @@ class Command(IrmaCommand):
             raise CommandError(f"{file}: there is no such file.")
         with self.progress("Importing the release") as report:
             result = import_release(None, file, report)
-        counts = (
-            "{imported:,} new, {duplicate:,} here already, {withdrawn:,} withdrawn, "
-            "{coded_otherwise:,} on which a reader's decision here stands"
-        )
-        outcome = "here already, and nothing has changed" if result["known"] else counts.format(**result)
-        self._print(result, f"Release {result['name']}: {outcome}.")
+        self._print(result, outcome_in_words(result))
 
 
 def _facts(release: Release) -> dict[str, Any]:

@@ -3,19 +3,27 @@ import io
 import json
 import zipfile
 
+import cv2
+import numpy as np
 import pytest
 from django.apps import apps
 from django.core.management import CommandError
 
 from coding.backups import tables
 from coding.errors import Conflict, Refused
+from coding.imaging.phantoms import CODES
+from coding.jobs.queue import due_jobs
+from coding.jobs.running import run_next
 from coding.models import Image, Release, Site
 from coding.pseudonyms import shown
 from coding.releases import comparing, cutting
 from coding.releases.manifest import is_intact, manifest_of
 from coding.workflow import erasing, screening
 from coding.workflow.decisions import Choice, decide
+from tests.dicom_factory import make_dicom
 from tests.keeping import CHEST, HAND, KNEE, exported, irma, label, quietly, recode, release_of, rows_only, table
+
+SENT_AS = {"page": {}, "api": {"content_type": "application/json"}}
 
 
 def test_the_card_has_counts_pseudonymous_readers_agreement_and_terms_of_use(site):
@@ -145,3 +153,27 @@ def test_two_releases_are_compared_image_by_image(site, monkeypatch):
             pages.append(reviewer.get(url, {"after": pages[-1]["after"]}).json())
         assert [row for page in pages for row in page["results"]] == expected
     assert pages[0]["counts"] is None
+
+
+@pytest.mark.parametrize("way", ["page", "api", "function"])
+def test_a_cut_waits_for_screening_and_says_what_it_found(site, way):
+    site.add(screened=False)
+    named = np.full((512, 512), 20, np.uint8)
+    cv2.putText(named, "ZEBROWOOD ANNA 1961", (30, 60), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
+    site.upload({"named.dcm": make_dicom(named)}, f"named.dcm,{KNEE}")
+    admin = site.client("admin")
+    assert "The cut waits" in admin.get("/releases/").text
+    if way == "function":
+        release_of()
+    else:
+        admin.post("/releases/cut/" if way == "page" else "/api/v1/releases/", {"name": "one"}, **SENT_AS[way])
+        assert run_next(due_jobs().filter(kind="cut_release"))
+        assert "Withheld until cleared: 1 reference" in admin.get("/releases/").text
+    assert not screening.unscreened().exists() and len(table(release=Release.objects.get())) == 3
+
+
+def test_a_reference_that_arrives_during_a_cut_is_screened_too(site):
+    site.add(CODES[:1])
+    late = []
+    cutting.cut(None, {"name": "one"}, lambda *_: late or late.extend(site.add(CODES[1:2], screened=False)))
+    assert Release.objects.get().card["images"] == 2 and not screening.unscreened().exists()

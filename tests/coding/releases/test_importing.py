@@ -15,13 +15,12 @@ from coding.imaging.phantoms import CODES
 from coding.imaging.rendering import Rendering
 from coding.imaging.stored import write_scan
 from coding.models import Batch, Image, LocalTerm, Release, Site, Vector
-from coding.releases import importing
+from coding.releases import arrivals, importing
 from coding.releases.foreign_scans import checked_scan
-from coding.releases.importing import import_release
 from coding.search import predictions
 from coding.search.results import Query, similar_to_file
 from coding.site_scheme import site_scheme
-from coding.workflow import erasing, screening
+from coding.workflow import erasing
 from coding.workflow.local_terms import add_term
 from tests.keeping import (
     HAND,
@@ -29,7 +28,6 @@ from tests.keeping import (
     exported,
     irma,
     label,
-    quietly,
     recode,
     release_of,
     stored,
@@ -38,15 +36,6 @@ from tests.keeping import (
 from tests.sites import drawn
 
 OWN_CODE = "1121-120-94z-700"
-
-
-@pytest.fixture
-def take_in(tmp_path):
-    def taken_in(archive):
-        (tmp_path / "release.zip").write_bytes(archive)
-        return import_release(None, tmp_path / "release.zip", quietly)
-
-    return taken_in
 
 
 def rewritten(archive, changes, sums=True):
@@ -125,18 +114,6 @@ def test_importing_again_or_the_next_release_doubles_nothing_and_readers_decisio
     assert [row["change"] for row in irma("release", "compare", "one", "two")[1]] == ["recoded", "recoded", "added"]
 
 
-def test_an_earlier_copy_of_what_the_sender_has_since_blacked_out_or_withdrawn_is_flagged(site, take_in):
-    blacked, flagged, _ = site.add()
-    one = exported("release", release_of())
-    screening.black_out(site.user("reviewer"), blacked, [(0, 0, 0.5, 0.5)])
-    screening.raise_flag(site.user("reader"), flagged)
-    two = exported("release", release_of("two"))
-    become_an_empty_site()
-    take_in(one)
-    take_in(two)
-    assert [bool(image.flag) for image in Image.objects.order_by("pk")] == [True, True, False, False]
-
-
 def test_images_that_the_site_has_are_recognised_and_a_taken_name_is_told_apart(site, take_in):
     site.add()
     archive = exported("release", release_of())
@@ -181,7 +158,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(site, take_in, mo
     archive, before = exported("release", release_of()), labels()
     become_an_empty_site()
     monkeypatch.setattr(importing, "CHUNK", 2)
-    record = importing._record
+    record = arrivals._record
 
     def disk_full_at_the_second_chunk(*arguments):
         if Image.objects.exists():
@@ -189,7 +166,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(site, take_in, mo
         record(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(importing, "_record", disk_full_at_the_second_chunk)
+        patch.setattr(arrivals, "_record", disk_full_at_the_second_chunk)
         take_in(archive)
     assert irma("release", "list") == (0, [])
     assert take_in(archive)["imported"] == 3
@@ -205,13 +182,16 @@ def test_a_damaged_archive_is_refused_with_its_cause_and_nothing_is_stored(site,
         (good[:200] + bytes(50) + good[250:], "damaged"),
         (rewritten(good, {"release.json": lambda _: None}), "no release.json"),
         (rewritten(good, {"release.json": lambda _: b"[" * 100_000}), "not JSON"),
-        (rewritten(good, {"release.json": with_values(format=2)}), "upgrade"),
+        (rewritten(good, {"release.json": with_values(format=3)}), "upgrade"),
         (rewritten(good, {"release.json": with_values(licence="Any")}, sums=False), "match its checksum"),
         (rewritten(good, {"release.json": with_values(images="many")}), r"wrong or missing value at '\$.images"),
         (rewritten(good, {"manifest.jsonl": with_values(code=HAND)}), "manifest is not the one"),
         (rewritten(good, {"contents.jsonl": with_values(finding="other")}), "seal"),
         (rewritten(good, {"contents.jsonl": with_values(vector="AAAA")}), "vector"),
         (rewritten(good, {"contents.jsonl": lambda text: text.splitlines(True)[0]}), "disagree at line 2"),
+        (rewritten(good, {"removals.jsonl": lambda _: None}), "no removals.jsonl"),
+        (rewritten(good, {"removals.jsonl": lambda _: b'{"number":1,"reason":"flagged","boxes":[[1,1,0,0]]}'}), "box"),
+        (rewritten(good, {"release.json": with_values(created="2027-13-01T00:00:00+00:00")}), "no valid time"),
         (rewritten(good, {scan: lambda content: content + b"x"}), f"image {last.pk} does not match"),
         (rewritten(good, {scan: lambda _: None}), f"no {scan}"),
         (rewritten(good, {scan: lambda _: bytes(100 << 20)}), "far more than any release"),

@@ -1,0 +1,69 @@
+"""Give images a release's codes and labels, and take its codes back. Call these inside `changing_references()`."""
+
+from collections.abc import Collection, Mapping
+from uuid import UUID, uuid4
+
+from coding.models import Decision, How, Image, Kind, ReleasedImage, Site, State
+from coding.models.releases import Split
+from coding.patients.ids import assign_patients
+from coding.releases.origins import Origin, add_changes, mention_of
+from coding.workflow.ledger import announce, append, regions_as_known
+
+
+def give_labels(
+    site: Site, origin: Origin, rows: Mapping[int, ReleasedImage], earlier: Mapping[int, ReleasedImage]
+) -> None:
+    """`rows` are by image id, and `earlier` by number. A reader's decision here stands."""
+    step, decisions, note = uuid4(), [], f"From {mention_of(origin.release)}"
+    for image in Image.objects.kept().filter(pk__in=rows).select_related("decision").order_by("pk"):
+        row = rows[image.pk]
+        if row.salt:
+            _set_finding_and_regions(site, image, row, earlier.get(row.number))
+        if row.code != image.code and (not image.decision or image.decision.how == How.IMPORT):
+            decisions.append(_decision(origin, image, row.code, note, step))
+    add_changes(origin.release, recoded=sum(bool(decision.image.code) for decision in decisions))
+    append(site, decisions)
+    patients = {image_id: f"{origin.key}/{row.patient}" for image_id, row in rows.items() if row.patient}
+    assign_patients(site, origin.patient_list, patients, release=True)
+    sides = [Split(image_id=image_id, side=row.split) for image_id, row in rows.items() if row.split]
+    Split.objects.bulk_create(sides, ignore_conflicts=True)
+
+
+def _set_finding_and_regions(site: Site, image: Image, row: ReleasedImage, earlier: ReleasedImage | None) -> None:
+    """A label that the release lacks is taken away only if the release before gave it."""
+    before = image.finding, image.given_regions
+    if row.finding or (earlier and earlier.finding == image.finding):
+        image.finding = row.finding
+    if row.regions is not None or (earlier and earlier.regions == image.given_regions):
+        image.given_regions = row.regions
+    if (image.finding, image.given_regions) != before:
+        labels = {"finding": image.finding, "given_regions": image.given_regions}
+        announce(site, [image.pk], **labels, region_bits=regions_as_known(image))
+
+
+def take_back_codes(site: Site, origin: Origin, image_ids: Collection[int]) -> int:
+    """Each image gets the code that it has from elsewhere, or none. Returns how many are references no more."""
+    step, decisions, elsewhere = uuid4(), [], origin.third_sites_rows(image_ids)
+    for image in Image.objects.references().filter(pk__in=image_ids).select_related("decision").order_by("pk"):
+        standing = image.decision
+        if not (standing and origin.made(standing)):
+            continue
+        if third := elsewhere.get(image.pk):
+            code, note = third.code, f"From {mention_of(third.release)}"
+        else:
+            while standing and origin.made(standing):
+                standing = standing.previous
+            code = standing.code if standing and standing.state == State.CODED else ""
+            note = "As before the releases." if code else f"Dropped by {mention_of(origin.release)}"
+        decisions.append(_decision(origin, image, code, note, step))
+    append(site, decisions)
+    return sum(not decision.code for decision in decisions)
+
+
+def _decision(origin: Origin, image: Image, code: str, note: str, step: UUID) -> Decision:
+    batch = origin.release.batch
+    kind, state = (Kind.CODE, State.CODED) if code else (Kind.REOPEN, State.UNCODED)
+    reader = batch.created_by_id if batch else None
+    return Decision(
+        image=image, reader_id=reader, kind=kind, code=code, state=state, how=How.IMPORT, note=note, step=step
+    )

@@ -1,0 +1,32 @@
+"""What an import has done, in the words of the page and the command."""
+
+from collections.abc import Mapping
+from typing import Any
+
+CHANGES = {
+    "recoded": "given another code",
+    "dropped": "dropped from the references",
+    "erased": "erased",
+    "kept": "erased by the sender but kept, having another source here",
+    "blacked_out": "blacked out",
+    "flagged": "flagged by the sender",
+}
+"""What can happen to images that were here before."""
+
+
+def outcome_in_words(result: Mapping[str, Any]) -> str:
+    changes = [f"{result[name]:,} {words}" for name, words in CHANGES.items() if result.get(name)]
+    if not result["known"]:
+        counts = "{imported:,} new, {duplicate:,} here already, {withdrawn:,} withdrawn".format(**result)
+    elif result["imported"]:
+        counts = f"here already, and {result['imported']:,} that were withheld then have come now"
+    else:
+        counts = "here already" if changes else "here already, and nothing has changed"
+    sentences = [f"Release {result['name']}: {counts}."]
+    if later := result.get("superseded_by"):
+        sentences.append(f"The later release {later} is here, so this one has changed no code and added no image.")
+    if changes:
+        sentences.append(f"Of the images that were here: {', '.join(changes)}.")
+    if result["coded_otherwise"]:
+        sentences.append(f"A reader's decision here stands for {result['coded_otherwise']:,}.")
+    return " ".join(sentences)
