@@ -20,7 +20,7 @@ from tests.keeping import HAND, KNEE, become_an_empty_site, exported, irma, labe
 
 BOX = (0.25, 0.25, 0.75, 0.75)
 FORMAT_1 = Path(__file__).with_name("format_1")
-"""Made by the version that wrote format 1: four knees; then the first recoded, the second reopened and the third blacked out."""
+"""Four knees; then the first recoded, the second reopened and the third blacked out."""
 
 
 def erase(image):
