@@ -12,6 +12,7 @@ from coding import files
 from coding.imaging.phantoms import CODES
 from coding.models import Batch, Image, Release, Site, State
 from coding.releases import arrivals, blackouts, cutting, importing, removals
+from coding.releases.manifest import seal_of
 from coding.releases.outcomes import outcome_in_words
 from coding.workflow import erasing, screening
 from coding.workflow.decisions import Choice, decide
@@ -122,9 +123,9 @@ def test_an_interruption_loses_no_removal_and_no_count(site, sender, take_in, mo
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(module, step, lambda *_: 1 / 0)
         take_in(two)
-    assert take_in(one)["superseded_by"] == "two"
-    result = take_in(two)
-    assert result.items() >= {"recoded": 1, "dropped": 1, "erased": 1, "blacked_out": 1, "withdrawn": 2}.items()
+    between, result = take_in(one), take_in(two)
+    assert between["superseded_by"] == "two" and between["erased"] + result["erased"] == 1
+    assert result.items() >= {"recoded": 1, "dropped": 1, "blacked_out": 1, "withdrawn": 2}.items()
     assert references() == sender.at_two and is_sound(site)
 
 
@@ -203,15 +204,14 @@ def test_a_site_that_passes_a_release_on_passes_on_the_origins_erasures_and_not_
     assert (here(sender.erased).state, here(sender.recoded).code) == (State.ERASED, HAND)
 
 
-def test_a_number_that_a_restored_site_uses_again_is_another_image(site, take_in):
+def test_a_number_that_a_restored_site_uses_again_is_another_image(site, take_in, monkeypatch):
     (first,) = site.add(CODES[:1])
     one, key = archive_of("one"), Site.current().pseudonym_key
     become_an_empty_site()
     Site.current()
     Site.write(pseudonym_key=key)
-    (second,) = site.add(CODES[1:2])
-    if second.pk != first.pk:
-        pytest.skip("This database did not start its ids again.")
+    site.add(CODES[1:2])
+    monkeypatch.setattr(cutting, "seal_of", lambda row: setattr(row, "number", first.pk) or seal_of(row))
     two = archive_of("two")
     become_an_empty_site()
     take_in(one)
