@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from django.db.models import Max, QuerySet
 
 from coding.models import Batch, Decision, How, Image, Release, ReleasedImage, Source, State
-from coding.models.releases import Removal
+from coding.models.releases import ReleasedImageQuerySet, Removal
 
 
 def time_cut(release: Release) -> datetime:
@@ -40,7 +40,7 @@ class Origin:
         self.superseded_by = None if latest.pk == release.pk else latest
         self.patient_list = f"release:{self.key}"
 
-    def rows(self) -> QuerySet[ReleasedImage]:
+    def rows(self) -> ReleasedImageQuerySet:
         """The rows of its releases that have an image here."""
         return ReleasedImage.objects.filter(release__in=self.releases, image__isnull=False)
 

@@ -17,12 +17,12 @@ CHANGES = {
 def outcome_in_words(result: Mapping[str, Any]) -> str:
     changes = [f"{result[name]:,} {words}" for name, words in CHANGES.items() if result.get(name)]
     if not result["known"]:
-        counts = "{imported:,} new, {duplicate:,} here already, {withdrawn:,} withdrawn".format(**result)
+        summary = "Imported {name}: {imported:,} new, {duplicate:,} here already, {withdrawn:,} withdrawn."
     elif result["imported"]:
-        counts = f"here already, and {result['imported']:,} that were withheld then have come now"
+        summary = "{name} was here already, and {imported:,} that were withheld then have come now."
     else:
-        counts = "here already" if changes else "here already, and nothing has changed"
-    sentences = [f"Release {result['name']}: {counts}."]
+        summary = "{name} was here already." if changes else "{name} was here already, and nothing has changed."
+    sentences = [summary.format(**result)]
     if later := result.get("superseded_by"):
         sentences.append(f"The later release {later} is here, so this one has changed no code and added no image.")
     if changes:

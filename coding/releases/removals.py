@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from coding import files
 from coding.exports.chunks import in_chunks
 from coding.models import Flag, How, Image, Release, ReleasedImage, State, User
-from coding.models.releases import Removal
+from coding.models.releases import ReleasedImageQuerySet, Removal
 from coding.patients.ids import withdraw_patients
 from coding.releases import blackouts
 from coding.releases.labels import take_back_codes
@@ -65,7 +65,7 @@ def apply_removals(admin: User | None, release: Release) -> None:
             apply(admin, origin, removals)
 
 
-def _rows_of(origin: Origin, removals: list[Removal]) -> Any:
+def _rows_of(origin: Origin, removals: list[Removal]) -> ReleasedImageQuerySet:
     return origin.rows().filter(number__in=[removal.number for removal in removals]).exclude(image__state=State.ERASED)
 
 

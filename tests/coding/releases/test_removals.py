@@ -86,7 +86,7 @@ def test_a_later_release_carries_its_removals_and_counts_them(site, sender, take
     assert is_sound(site) and not old_copy.exists()
     assert len(table(release=Release.objects.get(name="two"))) == 3
     assert admin.get(f"/images/{here(sender.dropped).pk}/").status_code == 200
-    assert outcome_in_words(take_in(two)) == "Release two: here already, and nothing has changed."
+    assert outcome_in_words(take_in(two)) == "two was here already, and nothing has changed."
 
 
 def test_any_order_with_gaps_and_repeats_ends_at_the_latest(site, sender, take_in):
