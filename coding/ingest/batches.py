@@ -20,6 +20,7 @@ from coding.errors import Conflict
 from coding.ingest import archives
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.name_matching import name_key
+from coding.ingest.named_files import is_companion, is_folder_for_lists
 from coding.ingest.recognising_code_files import recognise
 from coding.ingest.source_bytes import path_on_disk, unreadable_because
 from coding.jobs.queue import enqueue
@@ -95,9 +96,12 @@ def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) ->
 
 
 def _lies_among(codes: Path, paths: Sequence[Path]) -> bool:
-    """Whether the code file is in an imported folder, or in the same folder as an imported file."""
+    """Whether the code file is in an imported folder of images or of lists, or beside an imported file."""
     folder = codes.absolute().parent.resolve()
-    return any(folder.is_relative_to(p.resolve()) if p.is_dir() else folder == p.parent.resolve() for p in paths)
+    if not any(folder.is_relative_to(p.resolve()) if p.is_dir() else folder == p.parent.resolve() for p in paths):
+        return False
+    others = (path for path in archives.walk(folder) if path != folder / codes.name)
+    return is_folder_for_lists(folder.name) or not all(is_companion(path.name) for path in others)
 
 
 def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = Source.Kind.FILE) -> None:

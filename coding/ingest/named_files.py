@@ -1,6 +1,7 @@
 """The files that a code file's rows can name: where each lies, and which of them are no images by their very name."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ _COMPANION_EXTENSIONS = {
     ".txt", ".xls", ".xlsx", ".xml", ".yaml", ".yml",
 }  # fmt: skip
 _COMPANION_NAMES = {"dicomdir", "license", "readme"}
+_LIST_FOLDER = re.compile(r"annot|code|csv|docs|label|list|meta|sheet|split|table|truth", re.IGNORECASE)
 
 
 class NamedFile(NamedTuple):
@@ -34,7 +36,7 @@ def named_files(sources: QuerySet[Source]) -> Iterator[NamedFile]:
     """Files that failed or were skipped count, since a row may mean one. Notes such as `7.json` do not."""
     rows = sources.values_list("pk", "batch", "name_key", "name", "path", "locator", "status", "image")
     for pk, batch_id, key, name, path, locator, status, image_id in rows.iterator():
-        if status not in (Status.SKIPPED, Status.FAILED) or not _is_companion(name):
+        if status not in (Status.SKIPPED, Status.FAILED) or not is_companion(name):
             yield NamedFile(pk, batch_id, key, whole_name(name, path, bool(locator)), status, image_id)
 
 
@@ -55,6 +57,12 @@ def is_sent_again(earlier: NamedFile, later: NamedFile) -> bool:
     return later.path == earlier.path and later.batch_id != earlier.batch_id and later.id > earlier.id
 
 
-def _is_companion(name: str) -> bool:
+def is_folder_for_lists(name: str) -> bool:
+    """`labels` describes the folders beside it. `february` does not, even if its images were left behind."""
+    return bool(_LIST_FOLDER.search(name))
+
+
+def is_companion(name: str) -> bool:
+    """Whether the name is that of a note or a list, such as come with images."""
     file_name = file_name_of(name).lower()
     return extension_of(name) in _COMPANION_EXTENSIONS or file_name in _COMPANION_NAMES or file_name.startswith(".")

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from coding.ingest.code_files import CodeRow
 from coding.ingest.name_matching import Folders, Namesakes, best_matches, file_name_of, folders_of, name_key
-from coding.ingest.named_files import NamedFile, is_sent_again, named_files, stored_files, whole_name
+from coding.ingest.named_files import (
+    NamedFile,
+    is_folder_for_lists,
+    is_sent_again,
+    named_files,
+    stored_files,
+    whole_name,
+)
 from coding.models import Batch, ErasedNamesake, Source, Status
 
 KEYS_AT_ONCE = 400
@@ -76,9 +83,10 @@ class Matcher:
         if not folder:
             return _Home()
         if self._has_own_files:
-            # A code file in labels/, beside images/, belongs to the folder above both.
             above = (folder[:depth] for depth in range(len(folder), 0, -1))
-            root = next((f for f in above if f in self._folders_with_files.get(f[-1], ())), None)
+            nearest = next((f for f in above if f in self._folders_with_files[f[-1]]), ())
+            # A code file in labels/, beside images/, belongs to the folder above both.
+            root = nearest if any(map(is_folder_for_lists, folder[len(nearest) :])) else folder
             return _Home(folder, frozenset([root] if root else []))
         # Earlier batches may have had more or fewer of the leading folders.
         same_name = self._folders_with_files.get(folder[-1], ())
@@ -140,15 +148,19 @@ class _SameName:
         if home.folder and (beside := self._beside(name, home)):
             return self._verdict(beside)
         if home.roots and (inside := self._choice("below", home.roots).best(name)):
-            return self._verdict(inside)
+            return self._unless_erased(name, inside)
         if home.on_disk and (file := _file_at(home.on_disk, name)):
             name = file  # The row means that file, which may have been uploaded with only some of its folders.
         best = self._choice("below", frozenset([()])).best(name)
         if not best:
             return Miss(Status.SKIPPED, "a file has this name, but in another folder or with another extension")
-        if len(best) <= MANY and not (best := [file for file in best if _may_reach(name, home, file)]):
+        may_succeed = len(best) <= MANY or isinstance(self._verdict(best), int)
+        if may_succeed and not (best := [file for file in best if _may_reach(name, home, file)]):
             reason = "the code file's own folder has no file of this name; for a file elsewhere, give its folder"
             return Miss(Status.SKIPPED, reason)
+        return self._unless_erased(name, best)
+
+    def _unless_erased(self, name: str, best: list[NamedFile]) -> int | Miss:
         verdict = self._verdict(best)
         if isinstance(verdict, int) and self._may_mean_an_erased_file(name, best):
             reason = "it may mean a file that was erased; give its folder, or send the image with the code file"

@@ -22,7 +22,7 @@ class CodeFile(models.Model):
     name = models.TextField(blank=True)
     """For admins alone. It is empty while the file has no applied rows, since it may be a patient's name."""
     has_own_folder = models.BooleanField(default=True)
-    """False if the command named it from outside the imported folders. Its rows may then mean any of them."""
+    """False if the command named it and it lies apart from the images. Its rows may then mean any of them."""
     applied = models.IntegerField(default=0)
     replaced = models.IntegerField(default=0)
     undone = models.DateTimeField(null=True)

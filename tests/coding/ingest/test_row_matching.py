@@ -98,6 +98,33 @@ def test_a_row_leaves_its_folder_only_by_naming_the_other(bring):
     assert [code_of(name) for name in images] == [KNEE, "", "", KNEE, KNEE]
 
 
+@pytest.mark.parametrize(("folder", "code"), [("february", ""), ("Annotations/v2", KNEE)])
+def test_only_a_folder_for_lists_describes_the_folders_beside_it(bring, folder, code):
+    bring({"january/7.png": picture(0), "january/8.png": picture(1), f"{folder}/c.csv": listing("7", "january/8")})
+    assert (code_of("7.png"), code_of("8.png")) == (code, KNEE)
+
+
+def test_a_folder_chosen_in_the_browser_keeps_its_code_files_apart(site, live_server, open_page, tmp_path):
+    contents = {"A/k1.png": picture(0), "A/codes.csv": listing("k3", "k1"), "B/k3.png": picture(1)}
+    folder = written(tmp_path / "drop", {**contents, "B/codes.csv": listing("k1")})
+    site.user("admin")
+    page = open_page(live_server.url, "admin")
+    page.goto("/batches/")
+    page.get_by_label("Choose a folder").set_input_files(folder)
+    page.wait_for_selector("#progress")
+    site.work()
+    page.get_by_role("cell", name="drop/A/codes.csv:2").wait_for()
+    assert page.get_by_role("cell", name="drop/B/codes.csv:2").count() == 1
+    assert (code_of("A/k1.png"), code_of("B/k3.png")) == (KNEE, "")
+    page.screenshot(path="/tmp/cf1.png")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Undo this code file").click()
+    page.get_by_text("Undoing a code file").wait_for()
+    site.work()
+    page.get_by_text("1 code taken back").wait_for()
+    assert code_of("A/k1.png") == ""
+
+
 def test_a_code_file_given_later_keeps_to_its_folder_too(site, tmp_path):
     written(tmp_path, {"A/k1.png": picture(0), "B/k3.png": picture(1), "A/codes.csv": listing("k3.png", "k1.png")})
     by_command(site, [tmp_path / "A/k1.png", tmp_path / "B"])
@@ -120,6 +147,9 @@ def test_the_list_that_the_command_names_is_the_only_one_and_may_lie_anywhere(si
     by_command(site, [tmp_path / "x/a", tmp_path / "y"], tmp_path / "x/codes.csv")
     assert [code_of(f"{n}.png") for n in (1, 2, 3)] == [KNEE, KNEE, ""]
     assert "--codes names another" in reason_of("old.csv")
+    written(tmp_path, {"y/sent by post/list.csv": listing("3")})
+    by_command(site, [tmp_path / "y"], tmp_path / "y/sent by post/list.csv")
+    assert code_of("3.png") == KNEE
 
 
 def test_an_archive_named_by_a_relative_path_lies_where_it_lies(site, tmp_path, monkeypatch):
