@@ -65,9 +65,12 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
             unfinished.save(update_fields=["closed", "label"])
             if fixed:
                 fix_characters(unfinished, fixed)
-            unfinished.sources.filter(status=Status.FAILED).delete()  # They may have been mended meanwhile.
-            return unfinished
-    return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
+    if not unfinished:
+        return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
+    failed = unfinished.sources.filter(status=Status.FAILED)  # They may have been mended meanwhile.
+    while chunk := list(failed.values_list("pk", flat=True)[:LISTED_AT_ONCE]):
+        Source.objects.filter(pk__in=chunk).delete()
+    return unfinished
 
 
 def fix_characters(batch: Batch, pattern: str) -> None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from django.db.models import F
+
 from coding.ingest.code_files import CodeRow
 from coding.ingest.name_matching import Folders, Namesakes, best_matches, file_name_of, folders_of, name_key
 from coding.ingest.named_files import (
@@ -51,6 +53,9 @@ class Matcher:
         own = batch.sources.filter(kind=Source.Kind.FILE)
         self._has_own_files = any(named_files(own))
         self._sources = own if self._has_own_files else stored_files()
+        # Adding 0 keeps SQLite on the index of names. Otherwise it reads the whole batch for every few names.
+        by_name = Source.objects.alias(owner=F("batch") + 0).filter(owner=batch.pk, kind=Source.Kind.FILE)
+        self._by_name = by_name if self._has_own_files else self._sources
         self._code_folders = {_folders(_path_of(source)) for source in code_files}
         self._common_names: dict[str, _SameName] = {}
 
@@ -70,7 +75,7 @@ class Matcher:
 
     def _files_named(self, keys: list[str]) -> dict[str, "_SameName"]:
         found: dict[str, list[NamedFile]] = {key: [] for key in keys if key not in self._common_names}
-        for file in named_files(self._sources.filter(name_key__in=found)):
+        for file in named_files(self._by_name.filter(name_key__in=found)):
             found[file.name_key].append(file)
         erased = ErasedNamesake.objects.in_bulk(found)
         new = {key: _SameName(files, erased.get(key)) for key, files in found.items()}

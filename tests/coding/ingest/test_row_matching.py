@@ -116,7 +116,6 @@ def test_a_folder_chosen_in_the_browser_keeps_its_code_files_apart(site, live_se
     page.get_by_role("cell", name="drop/A/codes.csv:2").wait_for()
     assert page.get_by_role("cell", name="drop/B/codes.csv:2").count() == 1
     assert (code_of("A/k1.png"), code_of("B/k3.png")) == (KNEE, "")
-    page.screenshot(path="/tmp/cf1.png")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Undo this code file").click()
     page.get_by_text("Undoing a code file").wait_for()
