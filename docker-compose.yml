@@ -71,6 +71,8 @@ services:
     image: postgres:15
     restart: unless-stopped
     shm_size: 512m
+    # Or it logs each failed statement with its values, which may be the names of files.
+    command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
     environment:
       POSTGRES_USER: irma
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from coding.job_kinds import IDLE
 from coding.jobs.queue import live_workers
-from coding.models import Decision, Job, JobState, Site, Tally
+from coding.models import Decision, Job, JobState, SentReport, Site, Tally
 
 
 def check() -> dict[str, object]:
@@ -45,6 +45,11 @@ def metrics() -> bytes:
             "irma_last_decision",
             "Number of the latest decision",
             Decision.objects.aggregate(last=Max("id"))["last"] or 0,
+        ),
+        (
+            "irma_withdrawals_waiting",
+            "Codes still to be withdrawn from a PACS",
+            SentReport.objects.to_withdraw().count(),
         ),
         ("irma_last_change", "Number of the latest change to the references", Site.current().change),
     ):

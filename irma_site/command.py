@@ -1,8 +1,9 @@
 """The `irma` command. Its help is here so that asking for it loads nothing else."""
 
 import os
+import resource
 import sys
-import warnings
+import tempfile
 
 HELP = """IRMA Coder: give medical images their IRMA code.
 
@@ -28,11 +29,17 @@ usage: irma COMMAND [--help]
 
 Everything is stored under IRMA_DATA_DIR (default: your user's data folder)."""
 
+_SERVICES = ("serve", "worker", "receive")
 
-def prepare_process() -> None:
-    from irma_site.logs import log_warning
 
-    warnings.showwarning = log_warning  # type: ignore[assignment]
+def prepare_process(*, is_service: bool = False) -> None:
+    """Keep patients' data out of the log, out of core dumps and out of the system's temporary folder."""
+    from irma_site import environment, logs
+
+    logs.take_over_reporting(is_service=is_service)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Before SQLite is imported, which reads the variable only then.
+    tempfile.tempdir = os.environ["TMPDIR"] = os.environ["SQLITE_TMPDIR"] = str(environment.data_folder() / "tmp")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "irma_site.settings")
     # We run images side by side; the libraries' own thread pools would only fight over the same cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -48,12 +55,13 @@ def main() -> None:
 
         print(version("irma-coder"))
         return
-    prepare_process()
-    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line
 
     try:
+        prepare_process(is_service=sys.argv[1] in _SERVICES)
+        from django.conf import settings
+        from django.core.management import execute_from_command_line
+
         settings.INSTALLED_APPS  # noqa: B018  Django would report a wrong setting as an unknown command.
         execute_from_command_line(["irma", *sys.argv[1:]])
     except ImproperlyConfigured as error:

@@ -5,7 +5,7 @@ import re
 import secrets
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
@@ -44,7 +44,15 @@ def public_url() -> SplitResult | None:
 
 
 def broker_url() -> str:
-    url("CELERY_BROKER_URL", r"rediss?://[^/?#]+(/\d*)?(\?.*)?", "redis://host:6379/0")
+    parts = url("CELERY_BROKER_URL", r"rediss?://[^/?#]+(/\d*)?(\?.*)?", "redis://host:6379/0")
+    for name, value in parse_qsl(parts.query if parts else ""):
+        # Celery takes a value that it does not know to mean that nothing is verified.
+        if name == "ssl_cert_reqs" and not re.fullmatch("required|optional|none|CERT_(REQUIRED|OPTIONAL|NONE)", value):
+            raise ImproperlyConfigured(
+                f"ssl_cert_reqs in CELERY_BROKER_URL is '{value}', but must be required or none."
+            )
+        if name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile") and not os.access(value, os.R_OK):
+            raise ImproperlyConfigured(f"{name} in CELERY_BROKER_URL names {value}, which cannot be read.")
     return text("CELERY_BROKER_URL")
 
 

@@ -3,7 +3,10 @@
 import json
 import logging
 import re
+import sys
+import threading
 import traceback
+import warnings
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,8 +31,23 @@ class JsonLines(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
-    """In place of `warnings.showwarning`, which prints the text."""
+def take_over_reporting(*, is_service: bool) -> None:
+    """Python itself prints the text of warnings and uncaught errors. Only a person who ran a command gets to see it."""
+    warnings.showwarning = _log_warning  # type: ignore[assignment]
+    logging.raiseExceptions = False  # Or a message that cannot be formatted is printed with its values.
+    threading.excepthook = sys.unraisablehook = lambda raised: _log_uncaught(raised.exc_value)
+    if is_service:
+        sys.excepthook = lambda kind, error, trace: _log_uncaught(error)
+
+
+def _log_uncaught(error: BaseException | None) -> None:
+    if error and not isinstance(error, SystemExit):
+        cause = (type(error), error, error.__traceback__)
+        record = logging.LogRecord("coding", logging.ERROR, "", 0, "Uncaught error", None, cause)
+        print(JsonLines().format(record), file=sys.stderr)  # Logging may not have been set up yet.
+
+
+def _log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
     logging.getLogger("coding.warnings").warning("%s at %s", category.__name__, _place(filename, lineno))
 
 

@@ -34,6 +34,7 @@ STORAGES = {
     "default": environment.file_storage(DATA_DIR),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"  # django-storages spools large files from S3 here.
 FILE_UPLOAD_HANDLERS = ["coding.api.bodies.SmallUpload", "coding.api.bodies.LargeUpload"]
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
@@ -113,6 +114,7 @@ AXES_COOLOFF_TIME = timedelta(minutes=10)
 AXES_ENABLE_RETRY_AFTER_HEADER = True
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "next"]  # The page that was asked for may be a search.
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 
 CONTENT_SECURITY_POLICY = {

@@ -1,5 +1,6 @@
 """The web server: `python -m irma_site.web HOST:PORT`, as `irma serve` starts it."""
 
+import os
 import sys
 import threading
 from typing import Any
@@ -26,6 +27,8 @@ class WebServer(BaseApplication):
             "graceful_timeout": 3,
             "timeout": 120,
             "loglevel": "warning",
+            # An empty file that each process touches as its heartbeat, which must not wait for a slow or full disk.
+            "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
             "control_socket_disable": True,
             "post_worker_init": _get_ready,
         }
@@ -50,6 +53,6 @@ def _get_ready(worker: Any) -> None:
 
 
 if __name__ == "__main__":
-    prepare_process()
+    prepare_process(is_service=True)
     stop_with_parent()
     WebServer().run()

@@ -72,6 +72,8 @@ def wake_a_worker() -> None:
         app.send_task(WAKE, expires=60)
     except OperationalError as error:
         cause = type(error.__cause__ or error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            cause = "its certificate is not trusted or is for another host; see ssl_ca_certs in docs/deployment.md"
         log.warning("The broker cannot be used (%s); workers will find the job by themselves", cause)
 
 

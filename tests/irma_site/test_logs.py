@@ -44,3 +44,18 @@ def test_the_web_server_logs_a_malformed_request_as_json_without_quoting_it_and_
     log = embedded.log.read_text()
     assert [json.loads(line)["logger"] for line in log.splitlines() if line.startswith("{")] == ["gunicorn.error"]
     assert "Zebrowood" not in log and "Anna" not in log
+
+
+@pytest.mark.slow
+def test_a_service_logs_uncaught_errors_without_their_text(embedded):
+    script = (
+        "from irma_site.command import prepare_process; prepare_process(is_service=True)\n"
+        "import django, logging, threading; django.setup(); name = 'Zebro' + 'wood'\n"
+        "thread = threading.Thread(target=int, args=[name]); thread.start(); thread.join()\n"
+        "type('Doomed', (), {'__del__': lambda self: int(name)})()\n"
+        "logging.getLogger('coding').error('%d', name)\n"
+        "int(name)"
+    )
+    said = subprocess.run([sys.executable, "-c", script], env=embedded.environment, capture_output=True, text=True)
+    assert [json.loads(line)["error"] for line in said.stderr.splitlines()] == ["ValueError"] * 3
+    assert said.returncode == 1 and "Zebrowood" not in said.stderr
