@@ -35,7 +35,8 @@ def take_over_reporting(*, is_service: bool) -> None:
     """Python itself prints the text of warnings and uncaught errors. Only a person who ran a command gets to see it."""
     warnings.showwarning = _log_warning  # type: ignore[assignment]
     logging.raiseExceptions = False  # Or a message that cannot be formatted is printed with its values.
-    threading.excepthook = sys.unraisablehook = lambda raised: _log_uncaught(raised.exc_value)
+    threading.excepthook = lambda raised: _log_uncaught(raised.exc_value)
+    sys.unraisablehook = lambda raised: _log_uncaught(raised.exc_value)
     if is_service:
         sys.excepthook = lambda kind, error, trace: _log_uncaught(error)
 

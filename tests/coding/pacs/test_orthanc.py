@@ -9,6 +9,7 @@ from pydicom import dcmread
 
 from coding.imaging.phantoms import CODES, draw
 from tests import orthanc
+from tests.coding.pacs.reports import content, predecessor
 from tests.deployments import program
 from tests.dicom_factory import make_dicom
 
@@ -96,6 +97,12 @@ def round_trip(site, pacs, folder):
     assert all(correction.get(key) == value for key, value in STUDY.items() if key != "SpecificCharacterSet")
     assert len(pacs.ask("GET", "/studies").json()) == 2
 
+    assert admin.delete(f"/api/v1/images/{images[1]}/").status_code < 300
+    site.idle()
+    (withdrawal,) = (report for report in reports().values() if "IRMA code withdrawn" in content(report))
+    assert predecessor(withdrawal) in first - {earlier.ReferencedSOPInstanceUID}
+    assert withdrawal.PatientName == STUDY["PatientName"] and len(pacs.ask("GET", "/studies").json()) == 2
+
     for file in reports():
         (folder / "report.dcm").write_bytes(file)
         checked = subprocess.run([program("dciodvfy"), folder / "report.dcm"], capture_output=True, text=True)
@@ -105,4 +112,4 @@ def round_trip(site, pacs, folder):
     again = admin.post(f"{root}pull/", {"every": True, "description": "knee"}, JSON)["Location"]
     site.work()
     counts = admin.get(again).json()["counts"]
-    assert (counts["duplicate"], counts["skipped"], counts["failed"]) == (2, 3, 0)
+    assert (counts["duplicate"], counts["skipped"], counts["failed"]) == (1, 4, 0)

@@ -2,6 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from coding.models import Image, PacsServer
+from coding.workflow.erasing import erase_images
 
 
 def serious_faults(page):
@@ -43,6 +44,17 @@ def test_an_admin_sets_up_a_pacs_imports_studies_and_sends_codes_back(site, pacs
     page.get_by_role("button", name="Send reports").wait_for()
     assert page.locator("td.number").all_inner_texts() == ["1", "0", "0", "0", "0"] and len(pacs.posted) == 1
     assert serious_faults(page) == []
+
+    pacs.fail("POST", 403, times=1)
+    erase_images(None, Image.objects.all())
+    site.idle()
+    page.reload()
+    page.get_by_text("1 withdrawal is waiting").wait_for()
+    assert serious_faults(page) == []
+    page.get_by_role("button", name="Try again now").click()
+    page.get_by_text("being tried again").wait_for()
+    site.work()
+    assert len(pacs.posted) == 2
 
     page.get_by_role("link", name="Settings").click()
     page.get_by_text("Remove this PACS").click()
