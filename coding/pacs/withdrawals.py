@@ -20,7 +20,8 @@ def schedule() -> None:
 
 
 def waiting_for(server: PacsServer) -> QuerySet[SentReport]:
-    return server.reports.to_withdraw().select_related("source").order_by("id")
+    waiting = server.reports.to_withdraw().values("pk")  # Apart, or sorting by id would read all of its reports.
+    return SentReport.objects.filter(pk__in=waiting).select_related("source", "server").order_by("id")
 
 
 def due_for(server: PacsServer) -> QuerySet[SentReport]:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import requests
+from axes.models import AccessAttempt
 
 from irma_site.logs import JsonLines
 
@@ -59,3 +60,9 @@ def test_a_service_logs_uncaught_errors_without_their_text(embedded):
     said = subprocess.run([sys.executable, "-c", script], env=embedded.environment, capture_output=True, text=True)
     assert [json.loads(line)["error"] for line in said.stderr.splitlines()] == ["ValueError"] * 3
     assert said.returncode == 1 and "Zebrowood" not in said.stderr
+
+
+def test_a_failed_sign_in_does_not_record_the_search_that_led_to_it(site, client):
+    search = "/batches/1/?name=Zebrowood"
+    client.post(f"/accounts/login/?next={search}", {"username": "admin", "password": "wrong", "next": search})
+    assert "Zebrowood" not in repr(AccessAttempt.objects.values().get())

@@ -233,6 +233,7 @@ def test_the_admin_sees_what_waits_and_can_try_again_or_give_up(site, pacs, serv
     (waiting,) = admin.get(api).json()["results"]
     assert (waiting["image_id"], waiting["code"], waiting["study_uid"]) == (image.pk, KNEE, "1.2.777")
     assert "1 waiting" in admin.get("/pacs/").text and "HTTP 403" in admin.get(f"/pacs/{server.pk}/reports/").text
+    assert "irma_withdrawals_waiting 1.0" in admin.get("/metrics").text
     asked = len(pacs.asked)
     admin.post(api)
     site.work()
