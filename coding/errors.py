@@ -24,6 +24,12 @@ class Conflict(Refused):
     error = "conflict"
 
 
+class ChoiceNeeded(Conflict):
+    """An erasure could mean more than one thing, and an admin must say which."""
+
+    error = "choice_needed"
+
+
 class Preparing(Conflict):
     """Workers are on it; ask again shortly."""
 

@@ -21,7 +21,7 @@ from coding.errors import Conflict, Refused
 from coding.ingest import batches
 from coding.ingest.report import report_csv, report_rows
 from coding.models import Batch, Source, Status
-from coding.workflow.erasing import start_erasing_batch
+from coding.workflow.erasing import SHARED, start_erasing_batch
 
 
 class BatchSerializer(serializers.ModelSerializer[Batch]):
@@ -30,7 +30,7 @@ class BatchSerializer(serializers.ModelSerializer[Batch]):
 
     class Meta:
         model = Batch
-        fields = ["id", "label", "origin", "created", "closed", "finished", "fixed", "counts", "holdup"]
+        fields = ["id", "label", "origin", "created", "closed", "finished", "erased", "fixed", "counts", "holdup"]
 
     def get_counts(self, batch: Batch) -> dict[str, int]:
         return batches.counts_of(batch)
@@ -76,6 +76,12 @@ class SourceSerializer(serializers.ModelSerializer[Source]):
 class ReportFilterSerializer(Shape):
     status = serializers.ChoiceField(Status.values, required=False)
     text = serializers.CharField(max_length=200, required=False, help_text="Part of a file's name.")
+
+
+class SharedImagesSerializer(Shape):
+    shared = serializers.ChoiceField(
+        SHARED, required=False, help_text="What happens to images that another batch brought too."
+    )
 
 
 def _take_files(batch: Batch, given: dict[str, Any]) -> Response:
@@ -127,10 +133,11 @@ class BatchDetail(APIView):
     def get(self, request: Request, id: int) -> Response:
         return Response(BatchSerializer(get_object_or_404(Batch, pk=id)).data)
 
-    @extend_schema(responses={202: JobSerializer})
+    @extend_schema(parameters=[SharedImagesSerializer], responses={202: JobSerializer})
     def delete(self, request: Request, id: int) -> Response:
-        """Erase the batch's images and its report for good."""
-        return Response(JobSerializer(start_erasing_batch(user_of(request), get_object_or_404(Batch, pk=id))).data, 202)
+        """Erase the batch's images and its report for good. 409 if it shares images and `shared` is not given."""
+        batch, given = get_object_or_404(Batch, pk=id), valid(SharedImagesSerializer, request.query_params)
+        return Response(JobSerializer(start_erasing_batch(user_of(request), batch, given.get("shared"))).data, 202)
 
 
 def _chosen_rows(request: Request, batch_id: int) -> QuerySet[Source]:

@@ -30,7 +30,8 @@ class _Decoder:
         self.lifeline = os.fdopen(held, "wb")
         self.started = False
         # The child needs none of the site's secrets.
-        inherited = {name: os.environ[name] for name in ("PATH", "HOME", "LD_LIBRARY_PATH") if name in os.environ}
+        needed = "PATH", "HOME", "LD_LIBRARY_PATH", "TMPDIR"
+        inherited = {name: os.environ[name] for name in needed if name in os.environ}
         search_path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
         try:
             self.process = subprocess.Popen(

@@ -7,7 +7,7 @@ from blake3 import blake3
 from django.db.models import Exists, OuterRef
 
 from coding import files
-from coding.errors import Conflict
+from coding.errors import Conflict, Retry
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import identify_safely, prepare_safely
 from coding.imaging.scan_info import Prepared
@@ -21,6 +21,7 @@ from coding.patients.ids import id_of, record_header
 from coding.pseudonyms import pseudonym, stem_of
 from coding.scratch import scratch_file
 from coding.search.vectors import default_features, store_vectors
+from coding.workflow import draft_files
 from coding.workflow.ledger import add_to_tallies, changing_references
 
 _UIDS = ("study_uid", "series_uid", "sop_uid", "sop_class_uid")
@@ -40,6 +41,8 @@ class Arrival:
     vectors: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     patient_id: PatientId | None = None
+    draft: Job | None = None
+    """Deletes the files after a crash, if the source has no row yet that would lead to them."""
 
 
 def ingest_sources(job: Job) -> None:
@@ -109,9 +112,10 @@ def _read(site: Site, source: Source, path: Path, describe: bool) -> Arrival:
             setattr(source, uid, getattr(prepared.identity, uid).replace("\0", "")[:128])
         image = _new_image(site, source, prepared, file_digest, files.digest_of(copy))
         vectors = default_features(site, prepared.picture) if describe else {}
+        draft = None if source.pk else draft_files.note(image.stem, file_digest)
         files.save_image(image.stem, copy, prepared.preview, prepared.thumbnail)
     patient_id = id_of(site, prepared.identity.patient_id, prepared.identity.issuer)
-    return Arrival(source, image, vectors, list(prepared.notes), patient_id)
+    return Arrival(source, image, vectors, list(prepared.notes), patient_id, draft)
 
 
 def _new_image(site: Site, source: Source, prepared: Prepared, file_digest: str, scan_digest: str) -> Image:
@@ -148,6 +152,8 @@ def _record(arrivals: list[Arrival]) -> int:
         for arrival in ours:
             if arrival.image:
                 _place(arrival, arrival.image)
+            if arrival.draft and arrival.source.status == Status.IMPORTED and not draft_files.keep(arrival.draft):
+                raise Retry("Storing the image took too long.")
             arrival.source.reason = "; ".join(arrival.notes)
             arrival.source.save()
             if given := arrival.patient_id:
@@ -162,11 +168,18 @@ def _record(arrivals: list[Arrival]) -> int:
             add_to_tallies({(demo, State.UNCODED, ""): sum(image.demo == demo for image, _ in new)})
         if undescribed := [image.pk for image, vectors in new if not vectors]:
             enqueue("describe", {"images": undescribed}, batch=new[0][0].batch)
-    for image in (arrival.image for arrival in arrivals if arrival.image and not arrival.image.pk):
-        # A worker whose lease ran out may have done the same source, and then these files are its image's.
-        if image.stem and not Image.objects.filter(file_digest=image.file_digest, stem=image.stem).exists():
-            files.delete_image(image.stem)
+    for arrival in arrivals:
+        _delete_unused_files(arrival)
     return len(ours)
+
+
+def _delete_unused_files(arrival: Arrival) -> None:
+    if (image := arrival.image) and image.stem and not image.pk:
+        # A worker whose lease ran out may have done the same source, and then these files are its image's.
+        if not Image.objects.filter(file_digest=image.file_digest, stem=image.stem).exists():
+            files.delete_image(image.stem)
+        if arrival.draft:
+            arrival.draft.delete()
 
 
 def _place(arrival: Arrival, image: Image) -> None:

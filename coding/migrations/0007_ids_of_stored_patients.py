@@ -79,4 +79,7 @@ def join_patients(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("coding", "0006_no_plain_credentials")]
-    operations = [migrations.RunPython(step) for step in (mark_erased_batches, record_ids, join_patients)]
+    operations = [
+        migrations.RunPython(step, migrations.RunPython.noop)
+        for step in (mark_erased_batches, record_ids, join_patients)
+    ]

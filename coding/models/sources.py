@@ -97,7 +97,7 @@ class PatientId(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, null=True, related_name="patient_ids")
     """Set instead of `image` for a file that was skipped or failed."""
     origin = models.CharField(max_length=10, choices=Origin)
-    list_key = models.CharField(max_length=100, blank=True, db_index=True)
+    list_key = models.CharField(max_length=100, blank=True)
     """Which code file or which site's releases gave it, since two lists may both number their patients from 1."""
     pseudonym = models.BigIntegerField(db_index=True)
     """Of the issuer and the id."""
@@ -105,3 +105,6 @@ class PatientId(models.Model):
     """Of the id alone. Null if it was stored before this was kept."""
     overruled = models.BooleanField(default=False)
     """A code file or a later list says otherwise. It no longer groups images, but erasing still finds it."""
+
+    class Meta:
+        indexes = [models.Index(fields=["list_key", "image"], name="patient_id_by_list")]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from coding.errors import Refused
 from coding.models import Image
 from coding.models.sources import PatientId
 from coding.patients.grouping import in_parts, without_id
@@ -60,6 +61,15 @@ class Group:
         self.list_keys |= other.list_keys
 
 
+def id_for(image: Image) -> PatientId:
+    """The id to look for when an admin starts from an image: its own, or that of the patient whom it was joined to."""
+    in_force = PatientId.objects.filter(overruled=False).order_by("pk")
+    theirs = in_force.filter(image__patient=image.patient) if image.patient is not None else in_force.none()
+    if not (given := in_force.filter(image=image).first() or theirs.first()):
+        raise Refused(f"No patient id is known for image {image.pk}.")
+    return PatientId(pseudonym=given.pseudonym, without_issuer=given.without_issuer or given.pseudonym)
+
+
 def find_patient(wanted: PatientId) -> list[Group]:
     """The sure group, if there is one, comes first. No image is in two groups."""
     groups = _with_this_id(wanted)
@@ -84,12 +94,14 @@ def _with_this_id(wanted: PatientId) -> list[Group]:
     headers: dict[int, Group] = {}
     lists: dict[str, Group] = {}
     overruled: dict[object, Group] = {}
+    # A code file that is sent again overrules itself, and that leaves no doubt.
+    repeated = set(ids.filter(overruled=False).exclude(origin=Origin.HEADER).values_list("image", flat=True))
     for given in ids.select_related("image").only(*_ID_FIELDS).order_by("pk").iterator():
         if has_issuer and given.pseudonym not in (wanted.pseudonym, alone):
             group = headers.setdefault(given.pseudonym, Group(_OTHER_ISSUER, Match.UNLIKELY))
         elif given.overruled and given.origin == Origin.HEADER and given.image:
             group = overruled.setdefault(given.image.patient, Group(_DIVIDED))
-        elif given.overruled:
+        elif given.overruled and given.image_id not in repeated:
             group = overruled.setdefault(given.list_key, Group(_REPLACED))
         elif given.origin != Origin.HEADER:
             group = lists.setdefault(given.list_key, Group(_LISTED))

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from django import forms
 from django.contrib import messages
 from django.db import transaction
@@ -5,14 +7,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from coding.errors import Refused
+from coding.errors import ChoiceNeeded, Refused
 from coding.ingest import batches, demo
 from coding.ingest.report import report_rows
 from coding.jobs.queue import live_workers
 from coding.models import Batch, Job, Role, Status, User
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow.erasing import start_erasing_batch
+from coding.workflow import erasure_previews
+from coding.workflow.erasing import SHARED, start_erasing_batch
+
+SHARED_IMAGES_SHOWN = 48
 
 
 class BatchForm(forms.Form):
@@ -42,7 +47,7 @@ def batch_detail(request: UserRequest, id: int) -> HttpResponse:
         "statuses": Status.values,
         "readers": User.objects.exclude(role=Role.CLIENT).filter(is_active=True).order_by("username"),
         "assigned": set(batch.readers.values_list("pk", flat=True)),
-        "erasing": Job.objects.filter(key=f"erase:{batch.pk}", ended=None).first(),
+        "erasure": Job.objects.filter(key=f"erase:{batch.pk}").order_by("pk").last(),
     }
     return render(request, "batches/detail.html", context | _progress(batch))
 
@@ -72,10 +77,15 @@ def _save(request: UserRequest, batch: Batch) -> HttpResponse:
     return redirect("batch", batch.pk)
 
 
-@page(Role.ADMIN, "POST")
+@page(Role.ADMIN, "GET", "POST")
 def erase_batch(request: UserRequest, id: int) -> HttpResponse:
-    start_erasing_batch(request.user, get_object_or_404(Batch, pk=id))
-    return redirect("batch", id)
+    batch, shared = get_object_or_404(Batch, pk=id), request.POST.get("shared")
+    if request.method == "POST":
+        with suppress(ChoiceNeeded):  # The page then asks.
+            start_erasing_batch(request.user, batch, shared if shared in SHARED else None)
+            return redirect("batch", id)
+    context = {"batch": batch, "found": erasure_previews.of_batch(batch), "shown": SHARED_IMAGES_SHOWN}
+    return render(request, "batches/erase.html", context)
 
 
 @page(Role.ADMIN, "POST")

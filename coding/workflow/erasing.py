@@ -1,15 +1,16 @@
 """Erase images for good. A tombstone and its decisions stay, without free text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from uuid import uuid4
 
 from django.core.files.storage import default_storage
-from django.db import connection
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from coding import files
-from coding.errors import Retry
+from coding.deleted_rows import truncate_log
+from coding.errors import ChoiceNeeded
+from coding.ingest import forgetting
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import (
     AuditEvent,
@@ -20,19 +21,26 @@ from coding.models import (
     JobState,
     Kind,
     ReleasedImage,
+    SentReport,
     Site,
     Skip,
     Source,
     State,
+    Status,
     Suspect,
     User,
     Vector,
 )
-from coding.models.images import ImageQuerySet
+from coding.patients.grouping import in_parts
 from coding.patients.ids import forget_images
+from coding.pseudonyms import stem_of
+from coding.workflow import draft_files, shared_images
 from coding.workflow.ledger import append, changing_references
+from coding.workflow.wording import counted
 
 CHUNK = 500
+KEEP, ERASE = SHARED = ("keep", "erase")
+"""What can happen to the images that an erased batch shares with another."""
 DERIVED_FOLDERS = ("index", "models", "exports")
 """Whatever is in these may hold something of an erased image, and can be made again."""
 
@@ -46,39 +54,83 @@ def erase_images(admin: User | None, images: QuerySet[Image]) -> int:
     return erased
 
 
-def images_of_patient(patient: int | None) -> ImageQuerySet:
-    """A placeholder id is no patient, and must not stand for every image without one."""
-    if patient is None:
-        return Image.objects.none()
-    return Image.objects.kept().filter(Q(patient=patient) | Q(patient_ids__pseudonym=patient)).distinct()
+def images_of_patient(patient: int | None) -> QuerySet[Image]:
+    return Image.objects.kept().filter(patient_ids__pseudonym=patient or 0).distinct()
 
 
-def start_erasing_batch(admin: User | None, batch: Batch) -> Job:
-    return enqueue("erase", {"batch": batch.pk}, key=f"erase:{batch.pk}", user=admin)
+def erase_rows(admin: User | None, source_ids: Collection[int]) -> None:
+    """Rows of batch reports that belong to no image."""
+    for part in in_parts(source_ids):
+        with changing_references():
+            _delete_sources(Source.objects.filter(pk__in=part, image=None))
+            enqueue("purge")
+            AuditEvent.log(admin, "report rows erased", rows=len(part))
+
+
+def forget_label(batch: Batch) -> None:
+    with changing_references():
+        Batch.objects.filter(pk=batch.pk).update(label="")
+        enqueue("purge")
+
+
+def start_erasing_batch(admin: User | None, batch: Batch, shared: str | None = None) -> Job:
+    """`shared` says what happens to images that another batch brought too, and is needed only if there are any."""
+    if not shared and not batch.erased and (images := shared_images.shared_images(batch)):
+        raise ChoiceNeeded(
+            f"Other batches brought {counted(len(images), 'image')} of this one too. "
+            "Say whether to keep or erase those. Nothing was erased.",
+            shared=images,
+        )
+    return enqueue("erase", {"batch": batch.pk, "shared": shared or KEEP}, key=f"erase:{batch.pk}", user=admin)
 
 
 def erase_batch_job(job: Job) -> dict[str, int]:
-    batch = Batch.objects.get(pk=job.arguments["batch"])
-    with changing_references():  # Stop its import first, or new images would follow.
-        Batch.objects.filter(pk=batch.pk).update(
-            erased=True, label="", fingerprint="", closed=True, finished=timezone.now(), counts={}
-        )
+    batch, keep_shared = Batch.objects.get(pk=job.arguments["batch"]), job.arguments.get("shared", KEEP) == KEEP
+    _stop_import(job.created_by, batch)
+    parts = [shared_images.own_images(batch), *([] if keep_shared else [shared_images.duplicates_in(batch)])]
+    total, erased, kept, report = sum(images.count() for images in parts), 0, 0, progress_of(job)
+    for images in parts:
+        for chunk in in_parts(list(images.values_list("pk", flat=True))):
+            with changing_references():
+                handed_over = shared_images.hand_over(batch, chunk) if keep_shared else set()
+                erased += _erase(job.created_by, [image for image in chunk if image not in handed_over])
+            kept += len(handed_over)
+            report(erased + kept, total)
+    kept += shared_images.duplicates_in(batch).count()
+    while chunk := list(batch.sources.values_list("pk", flat=True)[:CHUNK]):
+        with changing_references():
+            _delete_sources(Source.objects.filter(pk__in=chunk))
+    forgetting.forget_batch(batch)
+    enqueue("purge")
+    return {"erased": erased, "kept": kept}
+
+
+def _stop_import(admin: User | None, batch: Batch) -> None:
+    """From here on no image can enter the batch; see `ingest.stages`."""
+    with changing_references() as site:
+        if Batch.objects.filter(pk=batch.pk, erased=False).update(erased=True, closed=True, finished=timezone.now()):
+            AuditEvent.log(admin, "batch erased", batch=batch.pk)
+        Batch.objects.filter(pk=batch.pk).update(label="", fingerprint="", counts={})
+        # A killed worker may have stored the files of a source that still waits.
+        waiting = batch.sources.filter(status=Status.WAITING)
+        tried = batch.jobs.filter(kind="ingest", attempts__gt=0)
+        begun = [source for job in tried for source in job.arguments["sources"]]
+        places = waiting.filter(Q(pk__in=begun) | ~Q(sop_uid="")).values_list("place", flat=True)
+        uploads = batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()
+        enqueue("purge", {"uploads": list(uploads), "stems": [stem_of(site, batch.pk, place) for place in places]})
         batch.jobs.all().delete()
-        uploads = set(batch.sources.exclude(upload="").values_list("upload", flat=True))
-        batch.sources.all().delete()
-        enqueue("purge", {"uploads": sorted(uploads)})
-        AuditEvent.log(job.created_by, "batch erased", batch=batch.pk)
-    images, report = Image.objects.kept().filter(batch=batch), progress_of(job)
-    total, erased = images.count(), 0
-    while chunk := list(images.values_list("pk", flat=True)[:CHUNK]):
-        erased += _erase(job.created_by, chunk)
-        report(erased, total)
-    return {"erased": erased}
+
+
+def _delete_sources(sources: QuerySet[Source]) -> None:
+    forgetting.note_erased_files(sources)
+    sources.delete()
 
 
 def _erase(admin: User | None, ids: Sequence[int]) -> int:
     with changing_references() as site:
         images = list(Image.objects.kept().filter(pk__in=ids))
+        if not images:
+            return 0
         step = uuid4()
         append(
             site, [Decision(image=i, reader=admin, kind=Kind.ERASURE, state=State.ERASED, step=step) for i in images]
@@ -89,17 +141,27 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         Image.objects.filter(pk__in=ids).update(**{**blank, "screened": True})
         Decision.objects.filter(image__in=ids).update(note="")
         Suspect.objects.filter(Q(image__in=ids) | Q(twin__in=ids)).delete()
-        for model in (Vector, Source, Skip):
+        _delete_sources(Source.objects.filter(image__in=ids))
+        for model in (Vector, Skip):
             model.objects.filter(image__in=ids).delete()
+        forgetting.forget_images(ids)
         ReleasedImage.objects.filter(image__in=ids).forget()
         Site.write(purges=site.purges + 1)
-        enqueue("purge", {"stems": [image.stem for image in images]})
+        enqueue("purge", {"stems": [image.stem for image in images] + draft_files.stems_of(images)})
+        if SentReport.objects.filter(image__in=ids).exists():
+            enqueue("withdraw_reports", key="withdraw_reports")
         AuditEvent.log(admin, "images erased", images=[image.pk for image in images])
     return len(images)
 
 
 def pending_purges() -> QuerySet[Job]:
     return Job.objects.filter(kind="purge").exclude(state=JobState.FAILED)
+
+
+def unfinished_jobs() -> Iterator[Job]:
+    """What erasures have left to workers. Withdrawing a report deletes rows too, so it goes first."""
+    yield from Job.objects.filter(kind="withdraw_reports", ended=None)
+    yield from pending_purges()
 
 
 def purge(job: Job) -> None:
@@ -111,18 +173,4 @@ def purge(job: Job) -> None:
     for folder in DERIVED_FOLDERS:
         for name in files.names_in(folder):
             default_storage.delete(name)
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        _truncate_the_log()
-
-
-def _truncate_the_log() -> None:
-    """This holds the write lock while it waits for readers, so it must not wait out a backup."""
-    with connection.cursor() as cursor:
-        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute("PRAGMA busy_timeout=300")
-        try:
-            busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout={patience}")
-    if busy:
-        raise Retry("The database's log is in use, and still holds erased rows. A running worker will clear it.")
+    truncate_log()

@@ -1,6 +1,6 @@
 """Endpoints for reviewers and admins: disputes, suspects, tracing, flags, own codes and the audit trail."""
 
-from coding.api.review import administration, agreement, disputes, flags, history, repair, suspects
+from coding.api.review import administration, agreement, disputes, erasing, flags, history, repair, suspects
 
 urlpatterns = [
     *disputes.urlpatterns,
@@ -9,5 +9,6 @@ urlpatterns = [
     *history.urlpatterns,
     *repair.urlpatterns,
     *flags.urlpatterns,
+    *erasing.urlpatterns,
     *administration.urlpatterns,
 ]

@@ -11,9 +11,8 @@ from rest_framework.views import APIView
 from coding.api.access import user_of
 from coding.api.paging import NewestFirst
 from coding.api.shapes import Shape, valid
-from coding.models import AuditEvent, LocalTerm, Role, Site
-from coding.pseudonyms import patient_pseudonym
-from coding.workflow import audit, erasing, local_terms
+from coding.models import AuditEvent, LocalTerm, Role
+from coding.workflow import audit, local_terms
 from retrieval.scheme import AXES
 
 
@@ -36,17 +35,6 @@ class LocalTermSerializer(Shape):
     axis = serializers.ChoiceField(AXES)
     path = serializers.CharField(max_length=4, help_text="The new entry's characters, or those of the entry meant.")
     text = serializers.CharField(max_length=500)
-
-
-class PatientErasureSerializer(Shape):
-    patient_id = serializers.CharField(max_length=200)
-    issuer = serializers.CharField(max_length=200, default="", allow_blank=True)
-    erase = serializers.BooleanField(default=False, help_text="Unless this is true, the images are only listed.")
-
-
-class PatientImagesSerializer(Shape):
-    images = serializers.ListField(child=serializers.IntegerField())
-    erased = serializers.BooleanField()
 
 
 @extend_schema(parameters=[AuditFilterSerializer])
@@ -84,20 +72,8 @@ class LocalTermDetail(APIView):
         return Response(status=204)
 
 
-class PatientErasure(APIView):
-    @extend_schema(request=PatientErasureSerializer, responses=PatientImagesSerializer)
-    def post(self, request: Request) -> Response:
-        """List a patient's images, or erase them for good. The id is sent in the body, so that no log holds it."""
-        given = valid(PatientErasureSerializer, request.data)
-        images = erasing.images_of_patient(patient_pseudonym(Site.current(), given["patient_id"], given["issuer"]))
-        ids = list(images.order_by("pk").values_list("pk", flat=True))
-        erased = given["erase"] and erasing.erase_images(user_of(request), images) > 0
-        return Response({"images": ids, "erased": erased})
-
-
 urlpatterns = [
     path("audit/", AuditTrail.as_view(), name="api-audit"),
     path("local-terms/", LocalTerms.as_view(), name="api-local-terms"),
     path("local-terms/<int:id>/", LocalTermDetail.as_view(), name="api-local-term"),
-    path("erase-patient/", PatientErasure.as_view(), name="api-erase-patient"),
 ]

@@ -12,11 +12,12 @@ from pydicom import dcmread, uid
 from pynetdicom import AE, build_context
 from pynetdicom.sop_class import Verification
 
+from coding import files
 from coding.errors import Refused
 from coding.models import Batch, Image, Source, Vector
 from coding.pacs import receiver, reception
 from coding.scratch import scratch_folder
-from coding.workflow.erasing import start_erasing_batch
+from coding.workflow.erasing import erase_batch_job, start_erasing_batch
 from tests.deployments import wait_until
 from tests.dicom_factory import make_dicom
 
@@ -201,3 +202,19 @@ def test_nothing_more_goes_into_an_erased_batch(site, listening):
     site.work()
     assert send(listening, radiograph(1)).Status == 0
     assert Image.objects.kept().get().batch != erased
+
+
+def test_an_image_that_arrives_while_its_batch_is_erased_goes_into_the_next(site, listening, monkeypatch):
+    send(listening, radiograph())
+    erased, save = Batch.objects.get(), files.save_image
+
+    def erase_meanwhile(*arguments):
+        monkeypatch.undo()
+        save(*arguments)
+        erase_batch_job(start_erasing_batch(None, erased))
+
+    monkeypatch.setattr(files, "save_image", erase_meanwhile)
+    assert send(listening, radiograph(1)).Status == 0
+    site.work()
+    assert Image.objects.kept().get().batch != erased and not erased.sources.exists()
+    assert len(list(files.names_in("images"))) == len(files.PARTS)

@@ -3,10 +3,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from coding import files
-from coding.models import AuditEvent, Image, Kind, Site, Source, State, Vector
-from coding.pseudonyms import patient_pseudonym
+from coding.models import AuditEvent, Image, Kind, Source, State, Vector
 from coding.search.results import Query, similar_to_image
-from coding.workflow import erasing
+from coding.workflow import erasing, erasing_patients
 from coding.workflow.decisions import Choice, decide
 from tests.dicom_factory import make_dicom
 from tests.sites import drawn
@@ -37,7 +36,8 @@ def test_an_erased_file_can_be_imported_anew(site):
 
 def test_a_patient_is_erased_by_id_and_a_placeholder_erases_no_one(site):
     site.upload(dict(zip("abc", drawn().values(), strict=False)), "file,finding,patient\na,x,7\nb,x,7\nc,x,")
-    assert not erasing.images_of_patient(patient_pseudonym(Site.current(), "ANONYMOUS")).exists()
+    with pytest.raises(CommandError, match="placeholder"):
+        call_command("erase", patient="ANONYMOUS")
     with pytest.raises(CommandError, match="Nothing was erased"):
         call_command("erase", patient="8")
     call_command("erase", patient="7")
@@ -47,7 +47,7 @@ def test_a_patient_is_erased_by_id_and_a_placeholder_erases_no_one(site):
 
 def test_a_patient_is_found_by_the_headers_id_after_a_code_file_gave_another(site):
     site.upload({"a": make_dicom(np.eye(32, dtype=np.uint16), PatientID="C3")}, "file,finding,patient\na,x,17")
-    found = [erasing.images_of_patient(patient_pseudonym(Site.current(), given)).count() for given in ("C3", "17")]
+    found = [len(erasing_patients.plan(erasing_patients.typed_id(given, "")).images) for given in ("C3", "17")]
     assert found == [1, 1]
 
 

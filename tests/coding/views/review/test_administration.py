@@ -85,7 +85,7 @@ def test_a_patient_is_previewed_then_erased_and_the_id_is_never_repeated(site):
     assert Image.objects.filter(state=State.ERASED).count() == 2
 
     asked = {"patient_id": "Z-17", "issuer": "south"}
-    assert post(admin, "erase-patient/", asked).json() == {"images": [south.pk], "erased": False}
+    assert post(admin, "erase-patient/", asked).json().items() >= {"images": [south.pk], "erased": False}.items()
     assert post(admin, "erase-patient/", {**asked, "erase": True}).json()["erased"]
     assert "has been erased" in admin.get(f"/images/{south.pk}/").text
     assert "Z-17" not in admin.get("/audit/").text
