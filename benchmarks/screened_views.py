@@ -1,6 +1,6 @@
 """What screening every stored value finds, what it costs, and how many more untouched radiographs it flags.
 
-    python -m benchmarks.screened_views [--every 1] [--names 40] [--seed 1]
+python -m benchmarks.screened_views [--every 1] [--names 40] [--seed 1]
 """
 
 import argparse

@@ -44,9 +44,9 @@ def image_for(request: Any, image_id: int, *related: str) -> Image:
 
 
 def image_to_show(request: Any, image_id: int) -> Image:
-    """The image, if this user may see its pixels."""
+    """The image, if this user may see its default picture."""
     image = image_for(request, image_id)
-    if not user_of(request).is_reader and not screening.may_leave(image):
+    if not user_of(request).is_reader and not screening.picture_may_leave(image):
         raise Forbidden("This image may show a name, and waits for a reviewer.")
     return image
 

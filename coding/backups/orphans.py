@@ -15,7 +15,8 @@ from coding.backups.named_files import notebook, waiting_uploads
 from coding.exports.chunks import in_chunks
 from coding.jobs.queue import Progress
 from coding.models import Batch, Image, Site, Source, Status
-from coding.pseudonyms import keyed_digest
+from coding.pseudonyms import stem_of
+from coding.workflow import draft_files
 from coding.workflow.erasing import DERIVED_FOLDERS, pending_purges
 from coding.workflow.ledger import changing_references
 
@@ -76,7 +77,9 @@ def _named() -> Iterator[str]:
     for batch_id in Batch.objects.filter(finished=None).values_list("pk", flat=True):
         for chunk in in_chunks(Source.objects.filter(batch=batch_id, status=Status.WAITING), "pk", "place"):
             for _, place in chunk:
-                yield from _parts(keyed_digest(site, "stem", f"{batch_id}/{place}")[:32])
+                yield from _parts(stem_of(site, batch_id, place))
+    for draft in draft_files.drafts():
+        yield from _parts(draft["stem"])
     for chunk in in_chunks(Image.objects.exclude(stem=""), "pk", "stem"):
         for _, stem in chunk:
             yield from _parts(stem)

@@ -68,6 +68,10 @@ def text_in(scan: StoredScan) -> FoundText:
     return found
 
 
+def has_text_as_shown(scan: StoredScan) -> bool:
+    return bool(text_screening.find_text(picture_of(scan, scan.default_frame, SHOWN)))
+
+
 def views_of(pixels: np.ndarray) -> list[str]:
     return [name for name, view in VIEWS.items() if view.colour is None or pixels.ndim == 3]
 
@@ -109,7 +113,11 @@ class _Frame:
 
     def adds_to(self, seen: np.ndarray, name: str) -> bool:
         if VIEWS[name].amplified:
-            return _has_faint_writing(_smooth(self._plane(VIEWS[name])), seen, self._step)
+            smooth = _smooth(self._plane(VIEWS[name]))
+            if _has_faint_writing(smooth, seen, self._step):
+                return True
+            # Deep values can hold large letters in noise, which stand out only at half the size.
+            return self.pixels.itemsize > 1 and _has_faint_writing(_halved(smooth), _halved(seen), self._step)
         edges = _edges(_smooth(self.picture(name)))
         return bool(np.count_nonzero((edges >= _PLAIN_EDGE) & (edges > 2 * seen)) >= _FEWEST_PIXELS)
 
@@ -140,6 +148,7 @@ def _stretched(plane: np.ndarray) -> np.ndarray:
 
 def _amplified(plane: np.ndarray, step: float) -> np.ndarray:
     """Thin strokes at full contrast, however faint they are and whatever broad shapes lie around them."""
+    plane = cv2.GaussianBlur(plane, (0, 0), 0.7)  # Or noise would be amplified as much as the strokes.
     square = _square(max(9, max(plane.shape) // 40) | 1)
     opened, closed = (cv2.morphologyEx(plane, kind, square) for kind in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE))
     background = (
@@ -153,10 +162,11 @@ def _amplified(plane: np.ndarray, step: float) -> np.ndarray:
 def _smooth(plane: np.ndarray) -> np.ndarray:
     """Reduced and blurred, so that noise does not count as something new."""
     values = plane.astype(np.float32) if plane.dtype == np.uint8 else plane
-    if max(values.shape) > _COMPARED_SIDE:
-        size = [(side + 1) // 2 for side in values.shape[::-1]]
-        values = cv2.resize(values, size, interpolation=cv2.INTER_AREA)
-    return cv2.GaussianBlur(values, (3, 3), 0)
+    return cv2.GaussianBlur(_halved(values) if max(values.shape) > _COMPARED_SIDE else values, (3, 3), 0)
+
+
+def _halved(values: np.ndarray) -> np.ndarray:
+    return cv2.resize(values, [(side + 1) // 2 for side in values.shape[::-1]], interpolation=cv2.INTER_AREA)
 
 
 def _edges(smooth: np.ndarray) -> np.ndarray:

@@ -39,8 +39,8 @@ def discard(job: Job) -> None:
 def stems_of(images: Iterable[Image]) -> list[str]:
     """The drafts of these images, which must go when the images are erased or blacked out."""
     digests = {image.file_digest for image in images}
-    return [draft["stem"] for draft in _drafts() if draft["file_digest"] in digests]
+    return [draft["stem"] for draft in drafts() if draft["file_digest"] in digests]
 
 
-def _drafts() -> QuerySet[Job, dict[str, str]]:
+def drafts() -> QuerySet[Job, dict[str, str]]:
     return Job.objects.filter(kind="discard_draft").values_list("arguments", flat=True)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from coding.imaging.screened_views import FoundText
 
 Box = tuple[float, float, float, float]
+MOST_FRAMES_IN_A_REQUEST = 8
 
 
 def unscreened() -> QuerySet[Image]:
@@ -46,6 +48,20 @@ def may_leave(image: Image) -> bool:
     if not image.screened and not image.flag:
         screen(image)
     return image.screened and not image.flag and image.state != State.ERASED
+
+
+def picture_may_leave(image: Image) -> bool:
+    """As `may_leave`, for its default picture alone. A request does not wait for all frames of a long cine loop."""
+    if not image.screened and not image.flag and image.frames > MOST_FRAMES_IN_A_REQUEST:
+        from coding.imaging.screened_views import has_text_as_shown
+
+        with suppress(Unreadable, FileNotFoundError), files.open_scan(image.stem) as scan:
+            if not has_text_as_shown(scan):
+                return True
+            with changing_references() as site:
+                _flag(site, image, Flag.TEXT)
+            return False
+    return may_leave(image)
 
 
 def screen(image: Image) -> None:

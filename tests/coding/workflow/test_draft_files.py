@@ -61,6 +61,11 @@ def interrupted(site, image):
     return image
 
 
+def test_erasing_deletes_the_files_of_an_interrupted_blackout(site, interrupted):
+    erase_all(site)
+    assert stored_stems() == set()
+
+
 def test_the_next_blackout_deletes_them(site, interrupted):
     screening.black_out(site.user("reviewer"), interrupted, BOX)
     site.work()

@@ -14,7 +14,7 @@ from coding.models import Flag, Image, Vector
 from coding.workflow import screening
 from coding.workflow.erasing import erase_images
 from tests.dicom_factory import make_dicom
-from tests.hidden_names import HIDING_PLACES, NAME_AREA, SIDE, writing
+from tests.hidden_names import HIDING_PLACES, NAME_AREA, SIDE, on_frame, writing
 from tests.keeping import exported, stored
 from tests.readings import post
 from tests.sites import drawn
@@ -166,3 +166,11 @@ def test_a_client_gets_no_picture_of_a_named_image_from_the_search_page(site, na
         Image.objects.filter(pk=named.pk).update(screened=False, flag="")
         page = site.client("client").post("/search/", asked).content.decode()
         assert "may show a name" in page and "data:image" not in page
+
+
+@pytest.mark.parametrize(("frame", "status"), [(10, 403), (3, 200)])
+def test_a_client_waits_only_for_the_frame_it_gets_of_a_long_loop(site, frame, status):
+    image = site.upload({"a": on_frame(writing(), frame, 20)}, f"a,{CODE}").images.get()
+    assert site.client("client").get(f"/api/v1/images/{image.pk}/preview/").status_code == status
+    assert list(screening.unscreened()) == [image]
+    assert exported_dicoms() == []
