@@ -47,4 +47,5 @@ def unexplained(text: str) -> int:
 def _is_label(word: str) -> bool:
     # Only long labels may be misread by a letter: WRIGHT is as near to RIGHT.
     near = len(word) >= 7 and difflib.get_close_matches(word, _LONG_LABELS, 1, 0.85)
-    return bool(word in _LABELS or near or _JOINED.fullmatch(word))
+    only_zeros = len(word) >= 3 and not word.strip("0o")  # They name no one, and a row of teeth is read so.
+    return bool(word in _LABELS or near or only_zeros or _JOINED.fullmatch(word))
