@@ -167,7 +167,7 @@ def _add_to_report(site: Site, source: Source, code_file: CodeFile, remarks: lis
 def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) -> int:
     """Apply each row to the image with that id, and return how many now stand. No record is kept for an undo."""
     with changing_references() as site:
-        outcomes = _apply(site, batch, rows, "release" if batch.origin == Batch.Origin.RELEASE else "rows")
+        outcomes = _apply(site, batch, rows, "rows")
     overruled = [o.remark for o in outcomes if o.remark and o.remark.status == Status.SKIPPED]
     refusals.extend(overruled)
     return len(outcomes) - len(overruled)
@@ -207,7 +207,7 @@ def _apply(site: Site, batch: Batch, rows: dict[int, CodeRow], list_key: str) ->
             record.decision, record.owns_decision = decision, True
         outcomes.append(_Outcome(record, remark))
     append(site, decisions)
-    assign_patients(site, list_key, patients, release=batch.origin == Batch.Origin.RELEASE)
+    assign_patients(site, list_key, patients)
     return outcomes
 
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import islice
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
@@ -11,8 +12,8 @@ from coding.ingest.named_files import NamedFile, is_sent_again, named_files, sto
 from coding.models import AppliedRow, Batch, CodeFile, ErasedNamesake, Source
 
 CHUNK = 500
-MOST_COMPARED = 200
-"""Of a name that thousands of files have, this many show how its folders are laid out."""
+MOST_COMPARED, MOST_LOST_COMPARED = 200, 10
+"""Of a name that thousands of files have, this many staying and erased ones show how its folders are laid out."""
 
 
 def forget_images(image_ids: Collection[int]) -> None:
@@ -44,19 +45,17 @@ def note_erased_files(sources: QuerySet[Source]) -> None:
     shared = set(staying.filter(name_key__in=going).values_list("name_key", flat=True).distinct())
     ErasedNamesake.objects.filter(name_key__in=going.keys() - shared).delete()
     last_source = Source.objects.aggregate(last=Max("pk"))["last"] if shared else 0
+    images = {file.image_id for key in shared for file in going[key]} - {None}
+    copies = set(staying.filter(image__in=images).values_list("name_key", "image"))
     for key in shared:
+        if not (gone := [file for file in going[key] if (key, file.image_id) not in copies]):
+            continue  # Their images stay under the same name.
         others = list(named_files(staying.filter(name_key=key).order_by("-pk")[:MOST_COMPARED]))
-        if depths := [_shared_folders(file, other) for file in _lost(going[key], others) for other in others]:
+        lost = islice((f for f in gone if not any(is_sent_again(f, other) for other in others)), MOST_LOST_COMPARED)
+        if depths := [_shared_folders(file, other) for file in lost for other in others]:
             note, _ = ErasedNamesake.objects.get_or_create(name_key=key)
             note.last_source, note.shared_folders = last_source, max(note.shared_folders, *depths)
             note.save()
-
-
-def _lost(going: list[NamedFile], others: list[NamedFile]) -> list[NamedFile]:
-    """A file is not lost if its image stays under the same name, or if it was sent again."""
-    images = {other.image_id for other in others} - {None}
-    lost = (f for f in going if f.image_id not in images and not any(is_sent_again(f, other) for other in others))
-    return list(lost)[:10]
 
 
 def _shared_folders(one: NamedFile, other: NamedFile) -> int:

@@ -12,9 +12,9 @@ from coding import files
 from coding.imaging.phantoms import CODES
 from coding.ingest import batches, name_matching
 from coding.ingest.code_files import CodeRow
-from coding.ingest.forgetting import note_erased_files
 from coding.ingest.row_matching import Matcher
 from coding.models import Batch, ErasedNamesake, Image, Source
+from coding.workflow.erasing import erase_images, start_erasing_batch
 from tests.sites import drawn
 
 KNEE, CHEST = "1121-120-942-700", "1123-127-500-000"
@@ -177,21 +177,29 @@ def test_notes_duplicates_mended_files_and_the_demo_are_no_namesakes(site):
 
 
 def test_a_row_for_an_erased_file_does_not_fall_on_its_namesake(site):
-    def erase_sources(batch):
-        note_erased_files(batch.sources.all())
-        batch.sources.all().delete()
+    def erase(batch):
+        start_erasing_batch(None, batch, "keep")
+        site.work()
 
     january = site.upload({"january/x/7.png": picture(0)})
-    erase_sources(site.upload({"january/x/7.png": picture(0), "only.png": picture(2)}))
+    erase(site.upload({"january/x/7.png": picture(0), "only.png": picture(2)}))
     assert not ErasedNamesake.objects.exists()
-    erase_sources(site.upload({"february/x/7.png": picture(1)}))
+    erase(site.upload({"february/x/7.png": picture(1)}))
     for name in ("7.png", "x/7.png"):
         assert "was erased" in site.upload({}, f"{name},{KNEE}").sources.get().reason
     assert code_of("7.png") == ""
     site.upload({}, f"january/x/7.png,{KNEE}")
     assert code_of("7.png") == KNEE
-    erase_sources(january)
+    erase(january)
     assert not ErasedNamesake.objects.exists()
+
+
+def test_an_erased_image_counts_as_a_namesake_until_the_image_comes_with_its_code_file(site):
+    site.upload({"7.png": picture(0)})
+    erase_images(None, site.upload({"7.png": picture(1)}).images.all())
+    assert "was erased" in site.upload({}, f"7.png,{KNEE}").sources.get().reason
+    site.upload({"7.png": picture(0)}, f"7.png,{KNEE}")
+    assert code_of("7.png") == KNEE
 
 
 def test_only_lists_of_codes_are_taken_for_code_files(bring):

@@ -5,10 +5,12 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from coding.ingest import applying_codes, undoing_codes
-from coding.ingest.forgetting import forget_batch, forget_images
 from coding.models import AppliedRow, AuditEvent, CodeFile, Decision, Image, Job, Tally
 from coding.workflow.decisions import Choice, decide, undo
+from coding.workflow.erasing import erase_images, start_erasing_batch
 from tests.coding.ingest.test_row_matching import CHEST, KNEE, by_command, listing, picture, written
+
+pytestmark = pytest.mark.also_scaled
 
 HAND = "1121-110-414-700"
 HEADER = "file,code,finding,regions,patient\n"
@@ -115,8 +117,18 @@ def test_nothing_of_a_code_file_outlives_its_images_or_its_batch(site):
     batch = site.upload(
         {"Smith/1.png": picture(0), "Smith/c.csv": rows, "Jones/1.png": picture(1), "Jones/c.csv": rows}
     )
-    forget_images([batch.sources.get(name="Smith/1.png").image_id])
+    erase_images(None, Image.objects.filter(pk=batch.sources.get(name="Smith/1.png").image_id))
     assert [code_file.name for code_file in CodeFile.objects.in_use()] == ["Jones/c.csv"]
     assert [row.name for row in batch.sources.filter(kind="code_row")] == ["Jones/c.csv:3"]
-    forget_batch(batch)
+    start_erasing_batch(None, batch)
+    site.work()
     assert not CodeFile.objects.in_use().exists() and not AppliedRow.objects.exists()
+
+
+def test_erasing_a_batch_of_codes_alone_leaves_the_images_and_none_of_its_records(site):
+    site.upload(pictures(1), f"{HEADER}0,{CHEST},benign,,")
+    codes = site.upload({}, f"{HEADER}0,{KNEE},cyst,,")
+    start_erasing_batch(None, codes)
+    site.work()
+    assert Image.objects.values_list("code", "finding").get() == (KNEE, "cyst")
+    assert not codes.sources.exists() and not AppliedRow.objects.filter(code_file__batch=codes).exists()
