@@ -23,7 +23,7 @@ class PacsServerSerializer(serializers.ModelSerializer[PacsServer]):
         fields = ["id", "name", "url", "sign_in"]
 
 
-class WithdrawalSerializer(Shape):
+class ReportWithdrawalSerializer(Shape):
     id = serializers.IntegerField()
     image_id = serializers.IntegerField()
     code = serializers.CharField(source="standing_code")
@@ -114,7 +114,7 @@ class Withdrawals(ListAPIView[SentReport]):
     """The reports whose codes were taken back, and whose withdrawals this PACS has yet to receive."""
 
     queryset = SentReport.objects.none()
-    serializer_class = WithdrawalSerializer
+    serializer_class = ReportWithdrawalSerializer
 
     def get_queryset(self) -> QuerySet[SentReport]:
         return withdrawals.waiting_for(get_object_or_404(PacsServer, pk=self.kwargs["id"]))
