@@ -21,8 +21,8 @@ def dicom(patient=None, issuer=None, pixels=None, **tags):
     return make_dicom(noise() if pixels is None else pixels, PatientID=patient, IssuerOfPatientID=issuer, **tags)
 
 
-def dose_report(patient):
-    return dicom(patient, SOPClassUID="1.2.840.10008.5.1.4.1.1.88.67", PixelData=None)
+def dose_report(patient, issuer=None):
+    return dicom(patient, issuer, SOPClassUID="1.2.840.10008.5.1.4.1.1.88.67", PixelData=None)
 
 
 def png():

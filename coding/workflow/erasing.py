@@ -69,7 +69,7 @@ def erase_rows(admin: User | None, source_ids: Collection[int]) -> None:
 
 def forget_label(batch: Batch) -> None:
     with changing_references():
-        Batch.objects.filter(pk=batch.pk).update(label="")
+        Batch.objects.filter(pk=batch.pk).update(label="", fingerprint="")
         enqueue("purge")
 
 

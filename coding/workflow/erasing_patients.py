@@ -72,6 +72,6 @@ def erase_patient(admin: User | None, erasure: PatientErasure) -> int:
 
 def _forget_names_of_empty(batch_ids: set[int]) -> None:
     """A batch that held one patient alone may have been named after them."""
-    for batch in Batch.objects.filter(pk__in=batch_ids, finished__isnull=False).exclude(label=""):
+    for batch in Batch.objects.filter(pk__in=batch_ids, finished__isnull=False):
         if not (Source.objects.filter(batch=batch).exists() or Image.objects.kept().filter(batch=batch).exists()):
             erasing.forget_label(batch)

@@ -30,6 +30,9 @@ def _in_own_folders(
 ) -> set[int]:
     """One pass over the batch, however many folders there are."""
     sources = Source.objects.filter(batch=batch).annotate(named=Exists(PatientId.objects.filter(source=OuterRef("pk"))))
+    without_image = sources.filter(status__in=[Status.SKIPPED, Status.FAILED], image=None)
+    if not without_image.filter(named=False).exists():
+        return set()
     columns = "pk", "name", "kind", "status", "image", "study_uid", "named"
     mixed: set[str] = set()
     loose: list[tuple[int, set[str]]] = []

@@ -53,11 +53,8 @@ def hand_over(batch: Batch, image_ids: Collection[int]) -> set[int]:
         sources = _files().filter(image=image_id).order_by("pk")
         if new := sources.filter(batch=heir).first():
             new.status, new.reason = Status.IMPORTED, ""
-            # A file with the same bytes was never read, and a report to the PACS needs its UIDs.
-            if not new.sop_uid and (old := sources.filter(batch=batch).exclude(sop_uid="").first()):
-                for uid in _UIDS:
-                    setattr(new, uid, getattr(old, uid))
-                SentReport.objects.filter(source=old).update(source=new)
+            if old := sources.filter(batch=batch).exclude(sop_uid="").first():
+                _pass_on_original(old, new)
             new.save()
     for heir, images in Counter(heirs.values()).items():
         counts = Batch.objects.get(pk=heir).counts
@@ -66,6 +63,15 @@ def hand_over(batch: Batch, image_ids: Collection[int]) -> set[int]:
             counts[Status.IMPORTED] = counts.get(Status.IMPORTED, 0) + images
             Batch.objects.filter(pk=heir).update(counts=counts)
     return set(heirs)
+
+
+def _pass_on_original(old: Source, new: Source) -> None:
+    """Reports to a PACS need the original's UIDs, and a file with the same bytes as a stored one was never read."""
+    if not new.sop_uid:
+        for uid in _UIDS:
+            setattr(new, uid, getattr(old, uid))
+    if (new.study_uid, new.sop_uid) == (old.study_uid, old.sop_uid) and not new.reports.exists():
+        SentReport.objects.filter(source=old).update(source=new)
 
 
 def _brought_by_others(batch: Batch) -> tuple[QuerySet[Source], QuerySet[ReleasedImage]]:

@@ -12,6 +12,10 @@ from tests.keeping import KNEE
 from tests.patients import dicom, image_named, names_left
 
 
+def fail(arrivals):
+    raise OSError
+
+
 @pytest.fixture
 def twice(site):
     """Two batches that share one image, which the first has coded."""
@@ -83,12 +87,21 @@ def test_removing_the_demo_while_it_is_drawn_leaves_no_image(site, monkeypatch):
     assert not names_left() and not list(files.names_in("images"))
 
 
+def test_files_of_an_interrupted_reception_go_when_the_image_is_erased(site, monkeypatch, tmp_path):
+    (path := tmp_path / "a").write_bytes(dicom("P1"))
+    batch = batches.open_batch(Batch.Origin.RECEIVER, None)
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(stages, "_record", fail)
+        stages.ingest_now(batches.new_source("first try", batch=batch), path)
+    stages.ingest_now(batches.new_source("second try", batch=batch), path)
+    assert len(list(files.names_in("images"))) == 2 * len(files.PARTS)
+    call_command("erase", patient="P1")
+    assert not list(files.names_in(""))
+
+
 def test_files_that_an_interrupted_import_had_stored_go_with_its_batch(site, monkeypatch):
     batch = batches.open_batch(Batch.Origin.UPLOAD, None)
     batches.add_upload(batch, SimpleUploadedFile("a", dicom("P1")))
-
-    def fail(arrivals):
-        raise OSError
 
     monkeypatch.setattr(stages, "_record", fail)
     run_next(Job.objects.filter(kind="ingest"))
