@@ -54,10 +54,6 @@ def erase_images(admin: User | None, images: QuerySet[Image]) -> int:
     return erased
 
 
-def images_of_patient(patient: int | None) -> QuerySet[Image]:
-    return Image.objects.kept().filter(patient_ids__pseudonym=patient or 0).distinct()
-
-
 def erase_rows(admin: User | None, source_ids: Collection[int]) -> None:
     """Rows of batch reports that belong to no image."""
     for part in in_parts(source_ids):

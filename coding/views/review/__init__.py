@@ -15,4 +15,4 @@ from coding.views.review import (
 )
 
 _PAGES = agreement, audit, disputes, erase_patient, image, local_terms, privacy, repair, steps, suspects, users
-urlpatterns = [p for pages in _PAGES for p in pages.urlpatterns if pages is erase_patient or p.name != "erase-patient"]
+urlpatterns = [pattern for pages in _PAGES for pattern in pages.urlpatterns]

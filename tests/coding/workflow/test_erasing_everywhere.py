@@ -15,7 +15,7 @@ from coding.pseudonyms import shown
 from coding.search import evaluation, snapshots, suspects
 from coding.workflow import erasing, queue
 from coding.workflow.decisions import Choice, decide
-from tests.keeping import CHEST, HAND, KNEE, release_of
+from tests.keeping import HAND, release_of
 from tests.patients import dicom, dose_report, image_named
 
 LOSE_THEIR_ROWS = {
