@@ -154,7 +154,7 @@ class ReleaseImport(APIView):
     def post(self, request: Request) -> Response:
         """Import another site's release. Nothing is stored unless every checksum holds.
 
-        A later release also drops, erases and blacks out here what its site has; the job's result counts each.
+        What the sender has dropped, erased or blacked out is treated the same here; the job's result counts each.
         """
         file = valid(ReleaseArchiveSerializer, request.data)["file"]
         return _accepted(release_jobs.start_import(user_of(request), file))

@@ -165,7 +165,7 @@ def _modality(rendering: Rendering) -> Dataset:
 def _voi(rendering: Rendering) -> Dataset:
     item = Dataset()
     if rendering.voi_lut:
-        item.VOILUTSequence = [_lut(rendering.voi_lut)]
+        item.VOILUTSequence = [_lut(rendering.voi_lut, scale=65535 / (2**rendering.voi_lut.bits - 1))]
     narrowest = 1 if rendering.function == "LINEAR" else 1e-100
     windows = [window for window in rendering.windows if window[1] >= narrowest]
     if windows and windows[0] == rendering.windows[0]:
@@ -175,10 +175,11 @@ def _voi(rendering: Rendering) -> Dataset:
     return item
 
 
-def _lut(lut: Lut) -> Dataset:
+def _lut(lut: Lut, scale: float = 1) -> Dataset:
+    """In 16 bits: the only other depth allowed is 8, which readers pack in different ways."""
     item = Dataset()
-    item.add_new("LUTDescriptor", "SS" if lut.first < 0 else "US", [len(lut.entries) % 65536, lut.first, lut.bits])
-    item.add_new("LUTData", "OW", np.array(lut.entries, "<u2").tobytes())
+    item.add_new("LUTDescriptor", "SS" if lut.first < 0 else "US", [len(lut.entries) % 65536, lut.first, 16])
+    item.add_new("LUTData", "OW", np.rint(np.array(lut.entries) * scale).clip(0, 65535).astype("<u2").tobytes())
     return item
 
 
