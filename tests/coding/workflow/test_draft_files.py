@@ -15,6 +15,8 @@ from coding.workflow import screening
 from coding.workflow.erasing import erase_images
 from tests.keeping import unwatched
 
+pytestmark = pytest.mark.also_scaled
+
 BOX = [(0, 0, 0.3, 0.1)]
 
 

@@ -140,12 +140,13 @@ def test_clearing_an_unscreened_image_screens_it_and_shows_what_is_found(site):
 
 def test_a_copy_that_could_not_be_read_is_screened_once_it_is_back(site, named):
     scan, reviewer = stored(files.name_of(named.stem, "scan")), site.client("reviewer")
-    aside = scan.rename(scan.with_suffix(".aside"))
+    content = scan.read_bytes()
+    scan.unlink()
     site.idle()
     assert screening_of(reviewer, named)["flag"] == Flag.UNREADABLE
     for action, body in (("clear-flag", {}), ("black-out", {"boxes": [[0, 0, 1, 1]]})):
         assert "cannot be read" in post(reviewer, f"images/{named.pk}/{action}/", body).json()["detail"]
-    aside.rename(scan)
+    scan.write_bytes(content)
     assert "has found text" in post(reviewer, f"images/{named.pk}/clear-flag/", {}).json()["detail"]
     assert exported_dicoms() == []
 
