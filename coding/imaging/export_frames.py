@@ -20,7 +20,9 @@ def exported_frame(scan: StoredScan, index: int) -> Frame:
             pixels = np.rint(Display(pixels, rendering).brightness(pixels) * 255).astype(np.uint8)
         return pixels, replace(rendering, padding=None)
     is_multi_frame = scan.frames > 1
-    if pixels.dtype not in (np.uint8, np.uint16, np.int16) or (is_multi_frame and rendering.modality_lut):
+    # Only a single frame can carry a modality table, and validators want its entries to fill 16 bits.
+    applies_table = rendering.modality_lut and (is_multi_frame or max(rendering.modality_lut.entries) < 1 << 15)
+    if pixels.dtype not in (np.uint8, np.uint16, np.int16) or applies_table:
         pixels, rendering = _in_16_bits(pixels, rendering)
     if is_multi_frame and pixels.dtype == np.int16:
         pixels, rendering = _unsigned(pixels, rendering)

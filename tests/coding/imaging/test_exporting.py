@@ -95,6 +95,7 @@ RENDERINGS = {
     "table": [{"voi_lut": TABLE}] * 3,
     "table of 12 bits": [{"voi_lut": Lut(0, 12, tuple(range(0, 4096, 17)))}] * 3,
     "table of 8 bits": [{"voi_lut": Lut(0, 8, tuple(range(256)))}] * 3,
+    "modality table of 10 bits": [{"modality_lut": Lut(0, 10, tuple(range(0, 1024, 4)))}] * 3,
     "modality table": [{"modality_lut": TABLE, "padding": (100, 100)}] * 3,
     "padded and shuttered": [{"padding": (0, 10), "rectangle": (1, 5, 1, 4), "pixel_aspect": 2, **WINDOW}] * 3,
     "each its own": [WINDOW, {"slope": 3, "windows": ((300, 500), (20, 30))}, {}],
