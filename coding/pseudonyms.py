@@ -16,7 +16,7 @@ def pseudonym(site: Site, kind: str, value: str | None) -> int | None:
 
 
 def patient_pseudonym(site: Site, patient_id: str, issuer: str = "") -> int | None:
-    """For an id that was typed, or read from a code file. None for a placeholder."""
+    """None for an empty id or a placeholder."""
     from coding.imaging.scan_info import Identity
 
     return pseudonym(site, "patient", Identity(patient_id=patient_id.strip(), issuer=issuer.strip()).patient_key)

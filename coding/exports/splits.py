@@ -11,13 +11,14 @@ from django.db.models import Count, F, Q, QuerySet
 from coding.exports.chunks import in_chunks
 from coding.models import Image
 from coding.models.releases import Side
+from coding.patients.grouping import group_of
 from coding.workflow.ledger import changing_references
 
 SEED = 2008
 SHARES = {Side.TRAIN.value: 0.8, Side.VALIDATION.value: 0.1, Side.TEST.value: 0.1}
 CHUNK = 4000
 
-Group = tuple[str, int | str]
+Group = int | str
 """Images that must stay together: a patient's; with no patient, a study's; with neither, those with equal pixels."""
 Stratum = tuple[bool, str]
 Filled = defaultdict[Stratum, Counter[str]]
@@ -92,9 +93,8 @@ def _store(splits: Sequence[tuple[int, str, bool, int]]) -> None:
 
 
 def _group(patient: int | None, study: int | None, pixel_digest: str) -> Group:
-    if patient is not None:
-        return "patient", patient
-    return ("pixel_digest", pixel_digest) if study is None else ("study", study)
+    group = group_of(patient, study)
+    return pixel_digest if group is None else group
 
 
 def _settled_sides(groups: Iterable[Group]) -> dict[Group, str]:
@@ -102,7 +102,7 @@ def _settled_sides(groups: Iterable[Group]) -> dict[Group, str]:
     settled = Image.objects.filter(split__apart=False, split__change=F("change"))
     sides = {}
     for tie in _TIES:
-        values = [value for name, value in groups if name == tie]
+        values = [group for group in groups if isinstance(group, str) == (tie == "pixel_digest")]
         for *ties, side in settled.filter(**{f"{tie}__in": values}).values_list(*_TIES, "split__side"):
             sides[_group(*ties)] = side
     return sides

@@ -34,6 +34,11 @@ def in_parts(values: Iterable[int]) -> Iterator[list[int]]:
         yield part
 
 
+def group_of(patient: int | None, study: int | None) -> int | None:
+    """What splits and evaluation keep together. One study is one patient's, even if nobody knows whose."""
+    return study if patient is None else patient
+
+
 def pseudonyms_of(image_ids: Collection[int]) -> set[int]:
     return set(PatientId.objects.filter(image__in=image_ids).values_list("pseudonym", flat=True))
 
@@ -155,10 +160,15 @@ def _group_images_without_id(site: Site, near: Collection[int], former_patients:
     """Look again at those that share pixels or a study with these images."""
     for part in in_parts(near):
         changed = Image.objects.filter(pk__in=part)
-        related = Q(study__in=changed.values("study")) | Q(pixel_digest__in=changed.values("pixel_digest"))
-        found = without_id().filter(related)
-        for images in (found.filter(patient=None), *(found.filter(patient__in=p) for p in in_parts(former_patients))):
-            _set_patients(site, _patients_of_relatives(images))
+        # Asked apart, since together SQLite would go through every image that has no patient.
+        copies = Image.objects.filter(pixel_digest__in=changed.values("pixel_digest")).values_list("pk", "patient")
+        related = {image for image, patient in copies if patient is None or patient in former_patients}
+        of_studies = Image.objects.filter(study__in=changed.values("study")).values_list("pk", flat=True)
+        related.update(of_studies.filter(patient=None))
+        for patients in in_parts(former_patients):
+            related.update(of_studies.filter(patient__in=patients))
+        for images in in_parts(related):
+            _set_patients(site, _patients_of_relatives(without_id().filter(pk__in=images)))
 
 
 def _patients_of_relatives(images: QuerySet[Image]) -> dict[int, int | None]:

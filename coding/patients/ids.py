@@ -2,22 +2,20 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from coding.imaging.scan_info import Identity
 from coding.models import Site, Source
 from coding.models.sources import PatientId
 from coding.patients import grouping
-from coding.pseudonyms import pseudonym
+from coding.pseudonyms import patient_pseudonym
 
 Origin = PatientId.Origin
 
 
 def id_of(site: Site, patient_id: str, issuer: str = "") -> PatientId | None:
     """An unsaved header id. None for an empty id or a placeholder, which names nobody."""
-    whole = pseudonym(site, "patient", Identity(patient_id, issuer).patient_key)
+    whole = patient_pseudonym(site, patient_id, issuer)
     if whole is None:
         return None
-    alone = pseudonym(site, "patient", Identity(patient_id).patient_key)
-    return PatientId(origin=Origin.HEADER, pseudonym=whole, without_issuer=alone)
+    return PatientId(origin=Origin.HEADER, pseudonym=whole, without_issuer=patient_pseudonym(site, patient_id))
 
 
 def record_header(site: Site, given: PatientId) -> None:

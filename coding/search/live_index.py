@@ -13,6 +13,7 @@ from django.db.models import FilteredRelation, Q, QuerySet
 
 from coding.errors import Refused
 from coding.models import Image, Site, State
+from coding.patients.grouping import group_of
 from coding.search import snapshots
 from coding.search.methods import method_at
 from coding.search.vectors import fetch_vectors
@@ -75,7 +76,7 @@ class LiveIndex:
         self.undescribed.difference_update(ids)
         carriers = carriers_of(self.label, self.demo)
         ids.sort()
-        columns = ("pk", "patient", "flag", "own__values", "code", "finding", "given_regions")
+        columns = ("pk", "patient", "flag", "own__values", "study", "code", "finding", "given_regions")
         for start in range(0, len(ids), CHUNK):
             # A new one each time: Django rewrites it on use.
             of_method = FilteredRelation("vectors", condition=Q(vectors__descriptor=self.method.descriptor.key))
@@ -88,8 +89,8 @@ class LiveIndex:
         if rows := [row for row in rows if row[3] is not None]:
             self.references.put(
                 ids=[row[0] for row in rows],
-                labels=[LABELS[self.label].read(*row[4:]) for row in rows],
-                patients=[-row[0] if row[1] is None else row[1] for row in rows],
+                labels=[LABELS[self.label].read(*row[5:]) for row in rows],
+                patients=[-row[0] if (group := group_of(row[1], row[4])) is None else group for row in rows],
                 sketches=self.method.sketch(self.method.descriptor.from_bytes([row[3] for row in rows])),
                 hidden=[bool(row[2]) for row in rows],
             )

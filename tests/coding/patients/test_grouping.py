@@ -2,6 +2,8 @@ import random
 from collections import defaultdict
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from coding.models import Image, Site
 from coding.patients.grouping import patients_like
@@ -38,8 +40,11 @@ def test_no_patient_straddles_the_splits_when_a_code_file_names_one_of_their_fil
     assert all(len(used) == 1 for used in sides) and set().union(*sides) == {"train", "validation", "test"}
 
 
-def test_evaluation_leaves_out_all_that_may_be_the_patients(site):
-    files = {"a": dicom("P1", "NORTH"), "b": dicom("P1"), "c": dicom("P2")}
+@pytest.mark.parametrize(
+    "headers", [[{"patient": "P1", "issuer": "NORTH"}, {"patient": "P1"}], [{"StudyInstanceUID": "1.2"}] * 2]
+)
+def test_evaluation_leaves_out_all_that_may_be_the_patients(site, headers):
+    files = {"a": dicom(**headers[0]), "b": dicom(**headers[1]), "c": dicom("P2")}
     site.upload(files, f"a,{KNEE}\nb,{KNEE}\nc,1123-127-500-000")
     assert evaluate(Plan(), quietly)["top1"] == 0
 
@@ -92,3 +97,12 @@ def test_the_order_of_arrival_does_not_matter(site, seed):
     for name, *header in random.Random(seed).sample(files, len(files)):
         site.upload({name: dicom(*header)})
     assert groups() == ["abc", "d"]
+
+
+@pytest.mark.embedded_only
+def test_grouping_never_goes_through_all_images_without_a_patient(site):
+    with CaptureQueriesContext(connection) as queries:
+        site.upload({"a": dicom("P1"), "b": dicom("P1"), "c": png()}, "file,finding,patient\nc,,1")
+    without = [query["sql"] for query in queries if '"patient" IS NULL' in query["sql"]]
+    plans = [str(connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()) for sql in without]
+    assert plans and all("image_by_study_patient" in plan for plan in plans)
