@@ -49,7 +49,7 @@ class Status(models.TextChoices):
 
 
 class Source(models.Model):
-    """A file as it was found, or a refused row of a code file. The only table with names, and for admins alone."""
+    """A file as it was found, or a reported row of a code file. It holds names, so only admins see it."""
 
     class Kind(models.TextChoices):
         FILE = "file"

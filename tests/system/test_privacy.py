@@ -1,4 +1,4 @@
-"""The canary file has one word planted everywhere. Only the admins' table of sources may hold it."""
+"""The canary file has one word planted everywhere. Only the admins' tables of sources and code files may hold it."""
 
 import csv
 import io
@@ -68,7 +68,7 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
         holders = [
             t for t in tables if holds_the_word(repr(database.execute(f'SELECT * FROM "{t}"').fetchall()).encode())
         ]
-    assert holders == ["coding_source"]
+    assert sorted(holders) == ["coding_codefile", "coding_source"]
 
     for batch in (1, 2):
         embedded.run("erase", "--batch", batch)
