@@ -109,7 +109,9 @@ class _Frame:
         if name == SHOWN:
             return self._shown
         plane = self._plane(VIEWS[name])
-        return _amplified(plane, self._step) if VIEWS[name].amplified else _stretched(plane)
+        # In 8 bits, a step or two is mostly what compression has left, and its blocks would pass for letters.
+        least = self._step * (4 if self.pixels.itemsize == 1 else 1)
+        return _amplified(plane, least) if VIEWS[name].amplified else _stretched(plane)
 
     def adds_to(self, seen: np.ndarray, name: str) -> bool:
         if VIEWS[name].amplified:
@@ -146,7 +148,7 @@ def _stretched(plane: np.ndarray) -> np.ndarray:
     return np.rint((plane - plane.min()) * (255 / (np.ptp(plane) or 1))).astype(np.uint8)
 
 
-def _amplified(plane: np.ndarray, step: float) -> np.ndarray:
+def _amplified(plane: np.ndarray, least_contrast: float) -> np.ndarray:
     """Thin strokes at full contrast, however faint they are and whatever broad shapes lie around them."""
     plane = cv2.GaussianBlur(plane, (0, 0), 0.7)  # Or noise would be amplified as much as the strokes.
     square = _square(max(9, max(plane.shape) // 40) | 1)
@@ -156,7 +158,7 @@ def _amplified(plane: np.ndarray, step: float) -> np.ndarray:
     ) / 2
     strokes = plane - background
     strongest = cv2.blur(cv2.dilate(np.abs(strokes), square), square.shape)
-    return np.rint(128 + 127 * (strokes / np.maximum(strongest, step)).clip(-1, 1)).astype(np.uint8)
+    return np.rint(128 + 127 * (strokes / np.maximum(strongest, least_contrast)).clip(-1, 1)).astype(np.uint8)
 
 
 def _smooth(plane: np.ndarray) -> np.ndarray:
