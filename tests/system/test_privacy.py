@@ -71,7 +71,7 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
     assert sorted(holders) == ["coding_codefile", "coding_source"]
 
     for batch in (1, 2):
-        embedded.run("erase", "--batch", batch)
+        embedded.run("erase", "--batch", batch, "--shared", "keep")
     wait_until(lambda: not files_with_the_word(embedded.data), 30)
 
 
