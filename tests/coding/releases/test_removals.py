@@ -163,7 +163,7 @@ def test_what_was_erased_here_does_not_come_back_unless_its_batch_was_erased(sit
     take_in(one)
     erase(here(sender.recoded))
     assert take_in(two)["imported"] == 0 and len(references()) == 2 and is_sound(site)
-    erasing.start_erasing_batch(None, Batch.objects.order_by("pk")[0])
+    erasing.start_erasing_batch(None, Batch.objects.order_by("pk")[0], "erase")
     site.work()
     take_in(three)
     assert references() == sender.at_three
