@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.confidence_prior import young_sites
 from benchmarks.hospitals import Hospital, body_part, irma, labelled, unfamiliar_vectors, unifesp
-from benchmarks.labelled_sets import MIAS_SEVERITY, MIAS_TISSUE, UNIFESP_REGIONS, LabelledSet, pictures_of
 from retrieval.advice import SURE, Advice, advise
 from retrieval.confidence import Calibration
 from retrieval.descriptors.base import Picture
@@ -21,10 +20,11 @@ from retrieval.descriptors.model import tokens
 from retrieval.doubt import doubt
 from retrieval.evaluation.reliability import unseen_advice
 from retrieval.evaluation.shares import wilson_interval
-from retrieval.evaluation.trials import Trial, leave_one_out
 from retrieval.methods.default import Default
 from retrieval.scheme import AXES, official_scheme
 from retrieval.teaching import teaching_order
+from retrieval.trials import Trial, leave_one_out
+from testbed.labelled_sets import MIAS_SEVERITY, MIAS_TISSUE, UNIFESP_REGIONS, LabelledSet, pictures_of
 
 Outcomes = list[bool]
 SEEDS = range(5)

@@ -25,7 +25,7 @@ from benchmarks.drawn_text import (
     partly_blacked_out,
 )
 from coding.imaging.text_screening import LONG_SIDE, find_text
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 LABELS = ["L", "R", "AP SUPINE", "PORTABLE", "R PA ERECT", "120 kV 3.2 mAs", "LIEGEND", "im Stehen", "NO LEITO", "ESQ"]
 FAINT_LEVELS = (10, 20, 30, 40)

@@ -12,8 +12,8 @@ CODES = ("1121-120-942-700", "1123-127-500-000")
 
 def store_images(names: list[str]) -> None:
     from coding.ingest import batches
+    from coding.ledger.recording import add_to_tallies
     from coding.models import Image, Source, State, Status
-    from coding.workflow.ledger import add_to_tallies
 
     batch = batches.open_batch("upload", None)
     for start in range(0, len(names), 5000):

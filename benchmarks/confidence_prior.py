@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.hospitals import Hospital, irma
 from retrieval.confidence import PRIOR, likeliest_coefficients
-from retrieval.evaluation.trials import Trial
+from retrieval.trials import Trial
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 400)
 CODES = (1, 2, 4)

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.deployments import Deployment
+from testbed.deployments import Deployment
 
 EXTENSIONS = ("csv", "jsonl", "xlsx", "txt")
 MOST_SECONDS, AT_ROWS = 5, 50_000
@@ -21,9 +21,9 @@ def fill(rows: int) -> None:
     import random
     from collections import Counter
 
+    from coding.ledger.recording import add_to_tallies
     from coding.models import Batch, Image, State
-    from coding.startup import open_site
-    from coding.workflow.ledger import add_to_tallies
+    from coding.operations.startup import open_site
     from retrieval.scheme import official_scheme
 
     open_site()

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tests import orthanc
-from tests.dicom_factory import make_dicom
-from tests.shared_data import DATA
+from testbed import orthanc
+from testbed.dicom_factory import make_dicom
+from testbed.shared_data import DATA
 
 SIDE = 2136
 BITS = 12

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from benchmarks.labelled_sets import LabelledSet
 from coding.imaging.prepare import prepare
 from retrieval.descriptors.base import Features
 from retrieval.descriptors.default import describe
-from retrieval.evaluation.trials import Trial
 from retrieval.methods.default import Default
 from retrieval.references import References
 from retrieval.scheme import official_scheme
-from tests.shared_data import DATA
+from retrieval.trials import Trial
+from testbed.labelled_sets import LabelledSet
+from testbed.shared_data import DATA
 
 
 @dataclass(frozen=True)

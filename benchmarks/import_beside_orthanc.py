@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.full_size_dicom import SIDE, leave_the_network, write_radiographs
-from tests.deployments import Api, Deployment
-from tests.orthanc import Orthanc
+from testbed.deployments import Api, Deployment
+from testbed.orthanc import Orthanc
 
 CLIENTS = 2
 

@@ -8,7 +8,7 @@ import PIL.Image
 
 from benchmarks.measuring import median_ms, new_site, timed_command
 from retrieval.descriptors.model_store import ensure_model
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 IRMA = DATA / "irma"
 

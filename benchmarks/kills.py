@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 from benchmarks.measuring import new_site
-from tests.system.workload import Workload
+from testbed.workload import Workload
 
 VICTIMS = ("importer", "worker", "web process", "server")
 

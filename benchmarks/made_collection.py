@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from retrieval.descriptors.base import Features
 from retrieval.methods import DEFAULT, method_named
 from retrieval.scheme.regions import region_bits, regions_of
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 VIEWS = 3
 """Each radiograph as it is, and altered twice."""
@@ -95,8 +95,8 @@ def grow(source: Seeds, references: int) -> None:
 
 def add_images(vectors: Features, codes: list[str], *, coded: bool) -> list[int]:
     """Rows as an import and readers would leave them. All share the first image's files."""
+    from coding.ledger.recording import add_to_tallies
     from coding.models import Batch, Decision, Image, Site, State, User, Vector
-    from coding.workflow.ledger import add_to_tallies
 
     descriptor, template = method_named(DEFAULT).descriptor, Image.objects.earliest("id")
     ids = list(range(start := Image.objects.latest("id").pk + 1, start + len(codes)))

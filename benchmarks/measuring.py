@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.deployments import Deployment, Postgres, Redis
+from testbed.deployments import Deployment, Postgres, Redis
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def enter(site: Deployment) -> None:
     os.environ.update(site.environment)
     prepare_process()
     django.setup()
-    from coding.startup import open_site
+    from coding.operations.startup import open_site
 
     open_site()
 

@@ -15,14 +15,13 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
-from benchmarks.labelled_sets import IRMA, features_of, pictures_of
 from retrieval.descriptors.icons import ICON, SIDE
 from retrieval.distances.distortion import distortion_distances
 from retrieval.distances.options import Distortion
-from retrieval.evaluation.trials import leave_one_out
 from retrieval.methods import DEFAULT, NAMES, method_named
-from retrieval.methods.base import Method
-from retrieval.references import References
+from retrieval.references import Method, References
+from retrieval.trials import leave_one_out
+from testbed.labelled_sets import IRMA, features_of, pictures_of
 
 LEAST_SPEED_UP = 5
 LONGEST_QUERY = 1.0

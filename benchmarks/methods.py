@@ -7,13 +7,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.labelled_sets import IRMA, MIAS_SEVERITY, MIAS_TISSUE, UNIFESP_REGIONS, LabelledSet
 from retrieval.evaluation.reports import code_report, finding_report, region_report
-from retrieval.evaluation.trials import Trial, leave_one_out
 from retrieval.methods import DEFAULT, NAMES, WITH_OPTIONS, method_named
-from retrieval.methods.base import Method
 from retrieval.methods.dynamic import DISTANCES, FixedDistance, Vectors
+from retrieval.references import Method
 from retrieval.scheme import official_scheme
+from retrieval.trials import Trial, leave_one_out
+from testbed.labelled_sets import IRMA, MIAS_SEVERITY, MIAS_TISSUE, UNIFESP_REGIONS, LabelledSet
 
 Table = Iterator[Sequence[Any]]
 Run = Callable[[LabelledSet, Method], list[Trial]]

@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.full_size_dicom import SIDE, leave_the_network, write_radiographs
-from tests.deployments import Deployment, free_port, listens, program, wait_until
-from tests.orthanc import Orthanc
+from testbed.deployments import Deployment, free_port, listens, program, wait_until
+from testbed.orthanc import Orthanc
 
 CASES = {"one sender": (1, False), "two senders": (2, False), "an association for each image": (1, True)}
 

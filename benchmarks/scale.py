@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import made_collection
 from benchmarks.measuring import enter, median_ms, memory_mib, new_site
-from tests.deployments import Deployment, wait_until
-from tests.shared_data import DATA
+from testbed.deployments import Deployment, wait_until
+from testbed.shared_data import DATA
 
 PAGES = [
     "/images/",
@@ -65,10 +65,10 @@ class Caller:
 def settle() -> None:
     """Do the housekeeping that a site of this size would have behind it."""
     from coding.jobs.running import run_next
-    from coding.jobs.worker import schedule_chores
+    from coding.jobs.worker import run_periodic_checks
 
     for _ in range(3):
-        schedule_chores()
+        run_periodic_checks()
         while run_next():
             pass
 
@@ -182,7 +182,7 @@ def main(sizes: list[int], scaled: bool) -> None:
             vectors, labels = all_vectors()
             peer = f"{brute_force_ms(vectors, queries):.1f} ms" if size <= 100_000 else "not run"
             pages[size] = page_times(Caller(site, headers))
-            site.python("from coding.search.predictions import *; schedule_chore('calibrate')")
+            site.python("from coding.search.predictions import *; enqueue_housekeeping('calibrate')")
             memory = max(
                 memory_mib(site.server.pid, *(w.pid for w in workers)) for _ in range(20) if not time.sleep(0.25)
             )

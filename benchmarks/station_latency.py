@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tests.deployments import Deployment, chromium, signed_in_page, wait_until
-from tests.dicom_factory import make_dicom
-from tests.shared_data import DATA
+from testbed.deployments import Deployment, chromium, signed_in_page, wait_until
+from testbed.dicom_factory import make_dicom
+from testbed.shared_data import DATA
 
 FULL_SIDE = 2136
 READERS = 4

@@ -5,10 +5,10 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from coding.ledger.recording import add_to_tallies, changing_references
 from coding.models import Batch, Image, Site, State, Vector
 from coding.search.methods import method_at
 from coding.search.vectors import fetch_vectors
-from coding.workflow.ledger import add_to_tallies, changing_references
 
 NOISE = 0.3
 """The length of what is added to a vector, against the vector's own."""

@@ -14,8 +14,8 @@ from typing import Any
 
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.deployments import Deployment, chromium, signed_in_page
-from tests.shared_data import DATA
+from testbed.deployments import Deployment, chromium, signed_in_page
+from testbed.shared_data import DATA
 
 SIZES = {"landscape": (1366, 768), "portrait": (1080, 1920)}
 CODING_STATES = {

@@ -14,8 +14,8 @@ from typing import Any
 from retrieval.scheme import AXES, official_scheme
 from retrieval.scheme.vocabulary import SIDES, words_of
 from retrieval.scheme.word_search import search_words
-from tests.deployments import Api, Deployment, chromium, signed_in_page
-from tests.shared_data import DATA
+from testbed.deployments import Api, Deployment, chromium, signed_in_page
+from testbed.shared_data import DATA
 
 SCHEME = official_scheme()
 NOTHING = "0000-000-000-000"

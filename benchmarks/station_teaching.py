@@ -6,7 +6,7 @@ import json
 from rich.progress import track
 
 from benchmarks.station_reader import reading_irma
-from tests.deployments import wait_until
+from testbed.deployments import wait_until
 
 
 def main() -> None:

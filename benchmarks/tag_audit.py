@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 from retrieval.scheme.standard_terms import disagreements, terms_for
-from tests.deployments import Deployment
-from tests.dicom_factory import make_dicom
-from tests.shared_data import DATA
+from testbed.deployments import Deployment
+from testbed.dicom_factory import make_dicom
+from testbed.shared_data import DATA
 
 UNIFESP = DATA / "unifesp"
 WRONG_SHARE = 0.1
@@ -58,7 +58,7 @@ def main() -> None:
         patients = sorted({row["patient"] for row in rows})
         assert (
             site.python(
-                "from coding.pseudonyms import patient_pseudonym; site = Site.current()\n"
+                "from coding.site.pseudonyms import patient_pseudonym; site = Site.current()\n"
                 f"expected = {{patient_pseudonym(site, patient) for patient in {patients}}}\n"
                 "print(set(Image.objects.values_list('patient', flat=True)) == expected)"
             )

@@ -1,1 +1,1 @@
-"""The Django app: ingest, search, the coding workflow and the doors onto them."""
+"""The Django app. docs/architecture.md shows how its packages are layered."""

@@ -1,4 +1,4 @@
-"""The Celery app. The database holds the jobs, so a message is only a knock on the door and may be lost."""
+"""The Celery app. The database holds the jobs, so a message is only a wake_event on the door and may be lost."""
 
 from celery import Celery
 from django.conf import settings

@@ -112,7 +112,7 @@ def database(folder: Path) -> dict[str, Any]:
 def file_storage(folder: Path) -> dict[str, Any]:
     bucket = url("IRMA_STORAGE_URL", r"s3://[\w.-]+(/[^?#]*)?", "s3://bucket/prefix")
     if bucket is None:
-        return {"BACKEND": "coding.durable_storage.DurableStorage", "OPTIONS": {"location": folder / "files"}}
+        return {"BACKEND": "coding.storage.durable.DurableStorage", "OPTIONS": {"location": folder / "files"}}
     options = {"bucket_name": bucket.netloc, "location": bucket.path.strip("/"), "max_memory_size": 32 << 20}
     return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
 

@@ -45,8 +45,8 @@ class WebServer(BaseApplication):
 
 
 def _get_ready(worker: Any) -> None:
+    from coding.operations.startup import clear_leftovers
     from coding.search.live_index import warm_up
-    from coding.startup import clear_leftovers
 
     clear_leftovers()
     threading.Thread(target=warm_up, daemon=True).start()

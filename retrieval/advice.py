@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from retrieval.confidence import Calibration, novelty
-from retrieval.methods.base import Ranking
+from retrieval.ranking import Ranking
 from retrieval.scheme import AXES, UNKNOWN, WIDTHS, InvalidCode, Scheme
 
 SURE = 0.95

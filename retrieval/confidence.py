@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retrieval.evaluation.trials import Trial
-from retrieval.methods.base import Ranking
+from retrieval.ranking import Ranking
 from retrieval.scheme import UNKNOWN
+from retrieval.trials import Trial
 
 PRIOR = (16.5, -5.5, 1.1, 4.5, 8.6, 1.5)
 """One for each column of `_terms`. `python -m benchmarks.confidence_prior` fits them to small sites."""

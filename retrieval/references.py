@@ -1,16 +1,38 @@
-"""The labelled images that a method searches."""
+"""The labelled images that are searched, and the interface of a method that searches them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from retrieval.descriptors.base import Features
-from retrieval.methods.base import Method, Ranking
+from retrieval.descriptors.base import Descriptor, Features
+from retrieval.ranking import Ranking
 
 Mask = NDArray[np.bool_]
 """(references,): which rows a search may use."""
+
+
+class Method(ABC):
+    """The interface of every retrieval method."""
+
+    name: str
+    title: str
+    descriptor: Descriptor
+    trains = False
+
+    def sketch(self, features: Features) -> NDArray[Any]:
+        """(images, length) to (images, width): what stays in memory for each reference. The rest is fetched."""
+        return features
+
+    def trained(self, references: "References", allowed: Mask) -> "Method":
+        """A picklable copy that has learned from the allowed references."""
+        return self
+
+    @abstractmethod
+    def rank(self, query: Features, references: "References", allowed: Mask, k: int = 10) -> Ranking:
+        """Compare one image with the allowed references. The caller sees to it that there is at least one."""
 
 
 class References:

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from irma_site import environment
-from tests import deployments
-from tests.shared_data import DATA
+from testbed import deployments
+from testbed.shared_data import DATA
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -9,7 +9,7 @@ from PIL import ImageDraw, ImageFont
 from pydicom import Dataset, dcmread
 
 from coding.imaging.phantoms import CODES, draw
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 
 SIDE, STRIP = 384, 56
 NAME_AREA = np.s_[14:36, 20:210]

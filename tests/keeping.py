@@ -11,14 +11,14 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.management import call_command
 
-from coding import files
-from coding.exports.export import Export, Order
+from coding.exports.export import Export, ExportRequest
 from coding.ingest.applying_codes import apply_rows
 from coding.ingest.code_files import CodeRow
+from coding.ledger.decisions import Choice, decide
+from coding.ledger.recording import add_to_tallies
 from coding.models import Batch, Image, State
 from coding.releases.cutting import cut
-from coding.workflow.decisions import Choice, decide
-from coding.workflow.ledger import add_to_tallies
+from coding.storage import files
 from tests.stored_files import StoredPath
 
 KNEE, CHEST, HAND = "1121-120-942-700", "1123-127-500-000", "1121-110-411-700"
@@ -57,7 +57,7 @@ def recode(site, image, code):
 
 
 def exported(format="csv", release=None, identified=False, demo=False, **filters):
-    return b"".join(Export(Order(format, filters, release and release.pk, demo, identified), None).chunks())
+    return b"".join(Export(ExportRequest(format, filters, release and release.pk, demo, identified), None).chunks())
 
 
 def table(**order):

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import numpy as np
 from pydicom import dcmread
 
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 
 BOUNDARY = "a boundary"
 

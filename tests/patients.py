@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 
 from coding.models import Image, Source
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 from tests.readings import post
 
 _seeds = itertools.count()

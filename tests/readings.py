@@ -1,8 +1,8 @@
 """Images without pixels, and readers who decide on them: all that tests of review need."""
 
+from coding.ledger.decisions import Choice, code_seen_by, decide
+from coding.ledger.recording import add_to_tallies
 from coding.models import Batch, How, Image, Site, State
-from coding.workflow.decisions import Choice, code_seen_by, decide
-from coding.workflow.ledger import add_to_tallies
 
 LEFT, RIGHT, LATERAL, CHEST = "1111-120-942-700", "1111-120-943-700", "1111-230-942-700", "1113-110-500-000"
 

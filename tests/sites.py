@@ -9,9 +9,9 @@ from django.test import Client
 from coding.imaging.phantoms import CODES, phantoms
 from coding.ingest import batches
 from coding.jobs.running import run_next
-from coding.jobs.worker import schedule_chores
+from coding.jobs.worker import run_periodic_checks
 from coding.models import Batch, Image, Job, Source, User
-from tests.deployments import PASSWORD
+from testbed.deployments import PASSWORD
 
 
 @cache
@@ -42,7 +42,7 @@ class LocalSite:
     def idle(self):
         """Do what workers do when left alone: screen, calibrate and predict."""
         for _ in range(3):
-            schedule_chores()
+            run_periodic_checks()
             self.work()
 
     def upload(self, files, codes=None, **options):

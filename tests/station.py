@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from coding.models import Decision
-from tests.deployments import wait_until
+from testbed.deployments import wait_until
 
 expect.set_options(timeout=30_000)
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from coding.files import names_in
+from coding.storage.files import names_in
 
 
 @dataclass(frozen=True, order=True)

@@ -1,7 +1,7 @@
 """Who is asking, whether they may, and how often."""
 
 import time
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.cache import cache
@@ -17,11 +17,6 @@ from coding.models import Role, User
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
-
-
-def user_of(request: Any) -> User:
-    """The signed-in user, for a view that the role check has let through."""
-    return cast(User, request.user)
 
 
 class BearerToken(BaseAuthentication):

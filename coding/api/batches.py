@@ -13,15 +13,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.api.jobs import JobSerializer
 from coding.api.paging import NewestFirst
-from coding.api.shapes import Shape, valid
 from coding.errors import Conflict, Refused
 from coding.ingest import batches
 from coding.ingest.report import report_csv, report_rows
 from coding.models import Batch, Source, Status
-from coding.workflow.erasing import SHARED, start_erasing_batch
+from coding.privacy.erasing import SHARED, start_erasing_batch
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 
 
 class BatchSerializer(serializers.ModelSerializer[Batch]):
@@ -36,10 +36,10 @@ class BatchSerializer(serializers.ModelSerializer[Batch]):
         return batches.counts_of(batch)
 
     def get_holdup(self, batch: Batch) -> str:
-        return "" if batch.finished else batches.holdup_of(batch)
+        return "" if batch.finished else batches.reason_for_delay(batch)
 
 
-class FilesSerializer(Shape):
+class FilesSerializer(Serializer):
     file = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True), required=False, help_text="Images or ZIP archives."
     )
@@ -73,12 +73,12 @@ class SourceSerializer(serializers.ModelSerializer[Source]):
         fields = ["source", "status", "reason", "image_id"]
 
 
-class ReportFilterSerializer(Shape):
+class ReportFilterSerializer(Serializer):
     status = serializers.ChoiceField(Status.values, required=False)
     text = serializers.CharField(max_length=200, required=False, help_text="Part of a file's name.")
 
 
-class SharedImagesSerializer(Shape):
+class SharedImagesSerializer(Serializer):
     shared = serializers.ChoiceField(
         SHARED, required=False, help_text="What happens to images that another batch brought too."
     )
@@ -107,7 +107,7 @@ class BatchList(ListAPIView[Batch]):
     @extend_schema(request={"multipart/form-data": NewBatchSerializer}, responses={202: BatchSerializer})
     def post(self, request: Request) -> Response:
         """Upload a batch. Ask for it until `finished` is set. Codes without files go to stored images."""
-        given = valid(NewBatchSerializer, request.data)
+        given = validated(NewBatchSerializer, request.data)
         if not (given.get("file") or given.get("codes") or given["more"]):
             raise Refused("Send at least one `file`, or `codes`.")
         batch = batches.open_batch(
@@ -125,7 +125,7 @@ class BatchFiles(APIView):
         batch = get_object_or_404(Batch, pk=id)
         if batch.closed or batch.origin != Batch.Origin.UPLOAD:
             raise Conflict("This batch takes no more files. Start a new one.")
-        return _take_files(batch, valid(FilesSerializer, request.data))
+        return _take_files(batch, validated(FilesSerializer, request.data))
 
 
 class BatchDetail(APIView):
@@ -136,12 +136,12 @@ class BatchDetail(APIView):
     @extend_schema(parameters=[SharedImagesSerializer], responses={202: JobSerializer})
     def delete(self, request: Request, id: int) -> Response:
         """Erase the batch's images and its report for good. 409 if it shares images and `shared` is not given."""
-        batch, given = get_object_or_404(Batch, pk=id), valid(SharedImagesSerializer, request.query_params)
+        batch, given = get_object_or_404(Batch, pk=id), validated(SharedImagesSerializer, request.query_params)
         return Response(JobSerializer(start_erasing_batch(user_of(request), batch, given.get("shared"))).data, 202)
 
 
 def _chosen_rows(request: Request, batch_id: int) -> QuerySet[Source]:
-    return report_rows(get_object_or_404(Batch, pk=batch_id), **valid(ReportFilterSerializer, request.query_params))
+    return report_rows(get_object_or_404(Batch, pk=batch_id), **validated(ReportFilterSerializer, request.query_params))
 
 
 @extend_schema(parameters=[ReportFilterSerializer])

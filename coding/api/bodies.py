@@ -8,7 +8,7 @@ from django.core.files.uploadhandler import FileUploadHandler, MemoryFileUploadH
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
-from coding.scratch import scratch_folder
+from coding.storage.scratch import scratch_folder
 
 CHUNK_BYTES = 1 << 20
 """gunicorn receives this much at once, and copies the rest again for every smaller read."""

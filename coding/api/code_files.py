@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.api.jobs import JobSerializer
 from coding.ingest.undoing_codes import start_undoing
 from coding.models import Batch, CodeFile
+from coding.web.images import user_of
 
 
 class CodeFileSerializer(serializers.ModelSerializer[CodeFile]):

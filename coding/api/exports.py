@@ -15,30 +15,31 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.api.jobs import JobSerializer
 from coding.api.paging import NewestFirst
-from coding.api.shapes import Shape, id_field, valid
 from coding.errors import Refused
 from coding.exports import jobs as exports
-from coding.exports.export import FORMATS, Order
+from coding.exports.export import ExportRequest
+from coding.exports.formats import FORMATS
 from coding.exports.selection import FILTERS, STATES
-from coding.image_filters import CODE_PREFIX
+from coding.exports.withdrawn_images import why_withdrawn, withdrawn_rows
+from coding.filters import CODE_PREFIX
 from coding.models import Job, Release, ReleasedImage, Role
-from coding.models.releases import Side
+from coding.models.releases import Partition
 from coding.releases import jobs as release_jobs
 from coding.releases.cards import LONGEST
 from coding.releases.catalogue import releases
 from coding.releases.comparing import CHANGES, comparison_page
 from coding.releases.manifest import manifest_of
-from coding.releases.withdrawals import why_withdrawn, withdrawn_rows
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, id_field, validated
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS
 
 _TABLES = {name: kind for name, kind in FORMATS.items() if kind.is_table}
 
 
-class ExportOrderSerializer(Shape):
+class ExportOrderSerializer(Serializer):
     format = serializers.ChoiceField(list(FORMATS), default="csv")
     release = id_field(required=False, help_text="Its images that are not withdrawn, with the labels that it froze.")
     demo = serializers.BooleanField(default=False, help_text="The drawn demo images instead of the real ones.")
@@ -49,7 +50,7 @@ class ExportOrderSerializer(Shape):
     region = serializers.ChoiceField(REGIONS, required=False)
     unspecified = serializers.ChoiceField(AXES, required=False)
     finding = serializers.CharField(max_length=64, required=False)
-    split = serializers.ChoiceField(Side.values, required=False)
+    split = serializers.ChoiceField(Partition.values, required=False)
 
 
 class TableOrderSerializer(ExportOrderSerializer):
@@ -63,11 +64,11 @@ class _AnyOrderSerializer(ExportOrderSerializer):
     identified = serializers.BooleanField(default=False)
 
 
-def _order(shape: type[Shape], data: Any) -> Order:
-    given = valid(shape, data)
+def _order(shape: type[Serializer], data: Any) -> ExportRequest:
+    given = validated(shape, data)
     if unknown := set(data) - set(shape().fields):  # A mistyped filter would export everything.
         raise Refused(f"There is no option '{min(unknown)[:40]}'. Choose from: {', '.join(shape().fields)}.")
-    return Order(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
+    return ExportRequest(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
 
 
 def _accepted(job: Job) -> Response:
@@ -122,7 +123,7 @@ class ReleaseSerializer(serializers.ModelSerializer[Release]):
         fields = ["id", "name", "created", "checksum", "batch", "card"]
 
 
-class NewReleaseSerializer(Shape):
+class NewReleaseSerializer(Serializer):
     name = serializers.CharField(max_length=LONGEST["name"])
     description = serializers.CharField(max_length=LONGEST["description"], required=False, allow_blank=True)
     licence = serializers.CharField(max_length=LONGEST["licence"], required=False, allow_blank=True)
@@ -140,10 +141,10 @@ class ReleaseList(ListAPIView[Release]):
     @extend_schema(request=NewReleaseSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Cut a release, once every reference has been screened. The job's result holds its id."""
-        return _accepted(release_jobs.start_cut(user_of(request), valid(NewReleaseSerializer, request.data)))
+        return _accepted(release_jobs.start_cut(user_of(request), validated(NewReleaseSerializer, request.data)))
 
 
-class ReleaseArchiveSerializer(Shape):
+class ReleaseArchiveSerializer(Serializer):
     file = serializers.FileField(help_text="What an export in the format `release` gave at another site.")
 
 
@@ -156,7 +157,7 @@ class ReleaseImport(APIView):
 
         What the sender has dropped, erased or blacked out is treated the same here; the job's result counts each.
         """
-        file = valid(ReleaseArchiveSerializer, request.data)["file"]
+        file = validated(ReleaseArchiveSerializer, request.data)["file"]
         return _accepted(release_jobs.start_import(user_of(request), file))
 
 
@@ -180,7 +181,7 @@ class ReleaseManifest(APIView):
         )
 
 
-class WithdrawalSerializer(Shape):
+class WithdrawalSerializer(Serializer):
     number = serializers.IntegerField(help_text="As in the manifest.")
     image_id = serializers.IntegerField(allow_null=True)
     code = serializers.CharField()
@@ -202,20 +203,20 @@ class ReleaseWithdrawals(ListAPIView[ReleasedImage]):
         return withdrawn_rows(get_object_or_404(releases(), pk=self.kwargs["id"]))
 
 
-class ReleaseDifferenceSerializer(Shape):
+class ReleaseDifferenceSerializer(Serializer):
     image_id = serializers.IntegerField()
     change = serializers.ChoiceField(CHANGES)
     before = serializers.CharField(allow_null=True)
     after = serializers.CharField(allow_null=True)
 
 
-class ReleaseCodeCountSerializer(Shape):
+class ReleaseCodeCountSerializer(Serializer):
     code = serializers.CharField()
     before = serializers.IntegerField()
     after = serializers.IntegerField()
 
 
-class ReleaseComparisonSerializer(Shape):
+class ReleaseComparisonSerializer(Serializer):
     counts = serializers.DictField(
         child=serializers.IntegerField(), allow_null=True, help_text="On the first page, for up to 100,000 images."
     )
@@ -224,7 +225,7 @@ class ReleaseComparisonSerializer(Shape):
     after = serializers.IntegerField(allow_null=True, help_text="Send this as `after` for the next page.")
 
 
-class AfterImageSerializer(Shape):
+class AfterImageSerializer(Serializer):
     after = id_field(required=False)
 
 
@@ -235,7 +236,7 @@ class ReleaseComparison(APIView):
     def get(self, request: Request, id: int, other: int) -> Response:
         """What was added, removed and recoded from this release to the other."""
         old, new = (get_object_or_404(releases(), pk=pk) for pk in (id, other))
-        compared = comparison_page(old, new, **valid(AfterImageSerializer, request.query_params))
+        compared = comparison_page(old, new, **validated(AfterImageSerializer, request.query_params))
         return Response(ReleaseComparisonSerializer(compared).data)
 
 

@@ -16,39 +16,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding import files
-from coding.api.access import user_of
-from coding.api.shapes import Shape, TermsSerializer, WordsSerializer, id_field, valid
-from coding.errors import Conflict, Forbidden
-from coding.image_filters import ImageFilter
+from coding.api.serializers import TermsSerializer, WordsSerializer
+from coding.errors import Conflict
+from coding.filters import ImageFilter
 from coding.imaging.errors import Unreadable
+from coding.ledger.decisions import Choice, code_seen_by, decide
 from coding.models import Flag, How, Image, Role, State, User
-from coding.site_scheme import SiteScheme, site_scheme
-from coding.workflow import erasing, screening
-from coding.workflow.decisions import Choice, code_seen_by, decide
+from coding.privacy import erasing
+from coding.site.scheme import SiteScheme, site_scheme
+from coding.storage import files
+from coding.web.images import image_for, image_to_show, user_of
+from coding.web.serializers import Serializer, id_field, validated
 from retrieval.scheme.regions import REGIONS, region_bits
 
 if TYPE_CHECKING:
     from coding.imaging.stored import StoredScan
 
 SAW_STATE = "The state that you saw: 409 if the image has gone to a reviewer, or been found uncodable, since."
-
-
-def image_for(request: Any, image_id: int, *related: str) -> Image:
-    """The image, if this user may see it."""
-    images = Image.objects.visible_to(user_of(request))
-    try:
-        return (images.select_related(*related) if related else images).get(pk=image_id)
-    except Image.DoesNotExist:
-        raise NotFound(f"There is no image {image_id}.") from None
-
-
-def image_to_show(request: Any, image_id: int) -> Image:
-    """The image, if this user may see its default picture."""
-    image = image_for(request, image_id)
-    if not user_of(request).is_reader and not screening.picture_may_leave(image):
-        raise Forbidden("This image may show a name, and waits for a reviewer.")
-    return image
 
 
 @contextmanager
@@ -86,7 +70,7 @@ def image_json(image: Image, user: User, scheme: SiteScheme) -> dict[str, Any]:
     }
 
 
-class ImageSerializer(Shape):
+class ImageSerializer(Serializer):
     id = serializers.IntegerField()
     code = serializers.CharField(allow_null=True)
     title = serializers.CharField(allow_null=True)
@@ -107,7 +91,7 @@ class ImageSerializer(Shape):
     thumbnail = serializers.CharField()
 
 
-class CodeChoiceSerializer(Shape):
+class CodeChoiceSerializer(Serializer):
     code = serializers.CharField(max_length=40)
     replaces = serializers.CharField(
         max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
@@ -163,7 +147,7 @@ class ImageCode(APIView):
     @extend_schema(request=CodeChoiceSerializer, responses=SavedImageSerializer)
     def put(self, request: Request, id: int) -> Response:
         """Give the image a code. 409 if its code is no longer the one that `replaces` names."""
-        image, given = image_for(request, id), valid(CodeChoiceSerializer, request.data)
+        image, given = image_for(request, id), validated(CodeChoiceSerializer, request.data)
         step = given.pop("step", None)
         [decision] = decide(user_of(request), [Choice(image.pk, **given)], step)
         return Response({**image_json(decision.image, user_of(request), site_scheme()), "step": decision.step})

@@ -6,9 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.jobs.queue import jobs_visible_to
 from coding.models import Job, Role
+from coding.web.images import user_of
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):

@@ -8,13 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.api.batches import BatchSerializer
 from coding.api.jobs import JobSerializer
-from coding.api.shapes import Shape, valid
 from coding.models import PacsServer, SentReport
 from coding.pacs import servers, withdrawals
 from coding.pacs.inputs import PacsSettingsSerializer, PullSerializer, StudySearchSerializer, WriteBackSerializer
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 
 
 class PacsServerSerializer(serializers.ModelSerializer[PacsServer]):
@@ -23,7 +23,7 @@ class PacsServerSerializer(serializers.ModelSerializer[PacsServer]):
         fields = ["id", "name", "url", "sign_in"]
 
 
-class ReportWithdrawalSerializer(Shape):
+class ReportWithdrawalSerializer(Serializer):
     id = serializers.IntegerField()
     image_id = serializers.IntegerField()
     code = serializers.CharField(source="standing_code")
@@ -32,7 +32,7 @@ class ReportWithdrawalSerializer(Shape):
     reason = serializers.CharField(source="why_waiting", help_text="Empty until a try has failed.")
 
 
-class StudySerializer(Shape):
+class StudySerializer(Serializer):
     uid = serializers.CharField()
     date = serializers.DateField(allow_null=True)
     modalities = serializers.ListField(child=serializers.CharField())
@@ -40,7 +40,7 @@ class StudySerializer(Shape):
     instances = serializers.IntegerField(allow_null=True)
 
 
-class StudiesSerializer(Shape):
+class StudiesSerializer(Serializer):
     results = StudySerializer(many=True)
     next_offset = serializers.IntegerField(allow_null=True)
 
@@ -54,7 +54,7 @@ class ServerList(ListAPIView[PacsServer]):
     @extend_schema(request=PacsSettingsSerializer, responses={201: PacsServerSerializer})
     def post(self, request: Request) -> Response:
         """Set up a PACS."""
-        server = servers.save_server(user_of(request), **valid(PacsSettingsSerializer, request.data))
+        server = servers.save_server(user_of(request), **validated(PacsSettingsSerializer, request.data))
         return Response(PacsServerSerializer(server).data, 201, headers={"Location": f"/api/v1/pacs/{server.pk}/"})
 
 
@@ -67,7 +67,7 @@ class ServerDetail(APIView):
     def put(self, request: Request, id: int) -> Response:
         """Stored credentials stay unless new ones are given, but do not follow the server to another host."""
         server = get_object_or_404(PacsServer, pk=id)
-        servers.save_server(user_of(request), server, **valid(PacsSettingsSerializer, request.data))
+        servers.save_server(user_of(request), server, **validated(PacsSettingsSerializer, request.data))
         return Response(PacsServerSerializer(server).data)
 
     @extend_schema(responses={204: None})
@@ -84,7 +84,7 @@ class Studies(APIView):
         from coding.pacs.studies import find_studies
 
         server = get_object_or_404(PacsServer, pk=id)
-        found = find_studies(server, **valid(StudySearchSerializer, request.query_params))
+        found = find_studies(server, **validated(StudySearchSerializer, request.query_params))
         return Response(StudiesSerializer(found).data)
 
 
@@ -95,7 +95,7 @@ class Pull(APIView):
         from coding.pacs.pull import start_pull
 
         server = get_object_or_404(PacsServer, pk=id)
-        batch = start_pull(user_of(request), server, **valid(PullSerializer, request.data))
+        batch = start_pull(user_of(request), server, **validated(PullSerializer, request.data))
         return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
 
 
@@ -106,7 +106,7 @@ class Reports(APIView):
         from coding.pacs.write_back import start_write_back
 
         server = get_object_or_404(PacsServer, pk=id)
-        job = start_write_back(user_of(request), server, valid(WriteBackSerializer, request.data))
+        job = start_write_back(user_of(request), server, validated(WriteBackSerializer, request.data))
         return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
 
 

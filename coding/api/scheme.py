@@ -5,17 +5,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.shapes import DescribedCodeSerializer, Shape, valid
+from coding.api.serializers import DescribedCodeSerializer
 from coding.models import Role, Tally
-from coding.site_scheme import site_scheme
-from coding.workflow.gallery import shows_demo
+from coding.site.scheme import site_scheme
+from coding.station.gallery import shows_demo
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 from retrieval.scheme import AXES
 from retrieval.scheme.tree import VERSION
 from retrieval.scheme.word_search import search_words
 
 
-class EntrySerializer(Shape):
+class EntrySerializer(Serializer):
     axis = serializers.CharField()
     path = serializers.CharField(help_text="Its characters from the root of the axis; without the last, its parent's.")
     name = serializers.CharField()
@@ -23,17 +24,17 @@ class EntrySerializer(Shape):
     guidance = serializers.ListField(child=serializers.CharField())
 
 
-class SchemeSerializer(Shape):
+class SchemeSerializer(Serializer):
     version = serializers.CharField()
     entries = EntrySerializer(many=True)
 
 
-class BranchSerializer(Shape):
+class BranchSerializer(Serializer):
     axis = serializers.ChoiceField(AXES, required=False)
     parent = serializers.CharField(max_length=4, required=False, help_text="Only the children of this path.")  # type: ignore[assignment]
 
 
-class WordsQuerySerializer(Shape):
+class WordsQuerySerializer(Serializer):
     q = serializers.CharField(max_length=100, help_text="Words or the start of a code: `left knee lat`.")
     base = serializers.CharField(max_length=40, required=False, help_text="A code to take unnamed axes from.")
 
@@ -42,11 +43,11 @@ class FoundCodeSerializer(DescribedCodeSerializer):
     images = serializers.IntegerField(help_text="References that have this code.")
 
 
-class FoundCodesSerializer(Shape):
+class FoundCodesSerializer(Serializer):
     results = FoundCodeSerializer(many=True)
 
 
-class CodeQuerySerializer(Shape):
+class CodeQuerySerializer(Serializer):
     code = serializers.CharField(max_length=40)
 
 
@@ -60,7 +61,7 @@ class SchemeTree(APIView):
     @extend_schema(parameters=[BranchSerializer], responses=SchemeSerializer)
     def get(self, request: Request) -> Response:
         """The code tree, parents before children."""
-        scheme, branch = site_scheme(), valid(BranchSerializer, request.query_params)
+        scheme, branch = site_scheme(), validated(BranchSerializer, request.query_params)
         entries = [
             {**vars(entry), "guidance": scheme.guidance.get(key, [])}
             for key, entry in sorted(scheme.tree.entries.items())
@@ -75,7 +76,7 @@ class WordSearch(APIView):
     @extend_schema(parameters=[WordsQuerySerializer], responses=FoundCodesSerializer)
     def get(self, request: Request) -> Response:
         """Codes that fit some words, those in use first."""
-        scheme, given = site_scheme(), valid(WordsQuerySerializer, request.query_params)
+        scheme, given = site_scheme(), validated(WordsQuerySerializer, request.query_params)
         usage = Tally.codes_in_use(demo=user_of(request).is_reader and shows_demo())
         base = scheme.parse(given["base"]) if "base" in given else None
         codes = search_words(given["q"], scheme.tree, usage, synonyms=scheme.synonyms, base=base)
@@ -89,7 +90,7 @@ class CodeWords(APIView):
     def get(self, request: Request) -> Response:
         """Check a code, and get its words and standard terms."""
         scheme = site_scheme()
-        code = scheme.parse(valid(CodeQuerySerializer, request.query_params)["code"])
+        code = scheme.parse(validated(CodeQuerySerializer, request.query_params)["code"])
         return Response({**scheme.describe(code), "mirror": scheme.tree.mirror(code)})
 
 

@@ -8,28 +8,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding import files
-from coding.api.access import user_of
-from coding.api.images import image_for
-from coding.api.shapes import DescribedCodeSerializer, NamedCodeSerializer, Shape, WordsSerializer, id_field, valid
+from coding.api.serializers import DescribedCodeSerializer, NamedCodeSerializer, WordsSerializer
 from coding.errors import Refused
-from coding.image_filters import CODE_PREFIX
 from coding.models import Role, Site
-from coding.search.live_index import LABELS
 from coding.search.methods import method_at
 from coding.search.results import Query, Result, read_unstored, similar_to_image, similar_to_unstored
-from retrieval.methods import NAMES
+from coding.storage import files
+from coding.web.images import image_for, user_of
+from coding.web.queries import QuerySerializer
+from coding.web.serializers import Serializer, validated
 
 MOST_FILES = 100
-
-
-class QuerySerializer(Shape):
-    k = serializers.IntegerField(min_value=1, max_value=100, required=False, help_text="Neighbours; 10 unless given.")
-    method = serializers.CharField(max_length=120, required=False, help_text=f"One of: {', '.join(NAMES)}.")
-    label = serializers.ChoiceField(list(LABELS), required=False, help_text="Search the images that carry this.")  # type: ignore[assignment]
-    within = serializers.RegexField(CODE_PREFIX, required=False, help_text="Search only codes that start like this.")
-    relevant = serializers.ListField(child=id_field(), max_length=50, required=False)
-    irrelevant = serializers.ListField(child=id_field(), max_length=50, required=False)
 
 
 class FileQuerySerializer(QuerySerializer):
@@ -43,7 +32,7 @@ class SuggestionSerializer(DescribedCodeSerializer):
     mirrored = serializers.BooleanField(help_text="It rests mostly on references of the other side.")
 
 
-class NeighbourSerializer(Shape):
+class NeighbourSerializer(Serializer):
     id = serializers.IntegerField()
     code = serializers.CharField(allow_null=True)
     title = serializers.CharField(allow_blank=True)
@@ -53,12 +42,12 @@ class NeighbourSerializer(Shape):
     thumbnail = serializers.CharField()
 
 
-class HeaderHintSerializer(Shape):
+class HeaderHintSerializer(Serializer):
     code = serializers.CharField(help_text="What the DICOM header says, with * for what it does not.")
     conflicts = serializers.ListField(child=serializers.CharField(), help_text="Axes on which the pixels disagree.")
 
 
-class ResultSerializer(Shape):
+class ResultSerializer(Serializer):
     suggestions = SuggestionSerializer(many=True)
     neighbours = NeighbourSerializer(many=True)
     unfamiliar = serializers.BooleanField()
@@ -68,7 +57,7 @@ class ResultSerializer(Shape):
     blind = serializers.BooleanField(help_text="Empty because this is a blind second reading.")
 
 
-class ResultsSerializer(Shape):
+class ResultsSerializer(Serializer):
     results = serializers.ListField(
         child=serializers.DictField(), help_text="Each has `file`, and a result or `error`."
     )
@@ -115,8 +104,8 @@ class SimilarToImage(APIView):
         return Response(similar_to_image(image_for(request, id, "batch"), query))
 
 
-def _given(shape: type[Shape], data: Any) -> dict[str, Any]:
-    return dict(valid(shape, data)) if data or shape is FileQuerySerializer else {}
+def _given(shape: type[Serializer], data: Any) -> dict[str, Any]:
+    return dict(validated(shape, data)) if data or shape is FileQuerySerializer else {}
 
 
 urlpatterns = [

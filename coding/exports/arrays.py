@@ -8,12 +8,12 @@ from typing import IO
 
 import numpy as np
 
-from coding.exports.export import Export, Overtaken
-from coding.exports.zipping import ZipStream, blocks_of
+from coding.exports.export import Export, ExportOutdated
 from coding.models import Image
-from coding.scratch import scratch_folder
 from coding.search.methods import method_at
 from coding.search.vectors import VectorGone, describe_all, fetch_vectors
+from coding.storage.scratch import scratch_folder
+from coding.storage.zipping import ZipStream, blocks_of
 
 _LABELS = {"image_id": "<i8", "code": "<U16", "patient": "<U17", "split": "<U10"}
 
@@ -43,7 +43,7 @@ def _arrays(export: Export) -> Iterator[dict[str, Iterator[bytes]]]:
             try:
                 spools["vectors"].write(fetch_vectors(descriptor, ids).tobytes())
             except VectorGone:
-                raise Overtaken("An image changed while this export was being written. Export again.") from None
+                raise ExportOutdated("An image changed while this export was being written. Export again.") from None
             for name, dtype in _LABELS.items():
                 spools[name].write(np.array([getattr(row, name) for row in chunk], dtype).tobytes())
         vectors = _npy(spools["vectors"], np.dtype(descriptor.dtype).str, export.written, descriptor.length)

@@ -10,49 +10,25 @@ from django.utils.module_loading import import_string
 from django.utils.text import slugify
 
 from coding.errors import Conflict, Forbidden, Refused
+from coding.exports.formats import FORMATS
 from coding.exports.selection import Row, Selection
 from coding.exports.splits import assign_splits
+from coding.exports.withdrawn_images import every_withdrawal
 from coding.jobs.queue import Progress
 from coding.models import AuditEvent, Image, Release, Site, User
-from coding.site_scheme import site_scheme
+from coding.site.scheme import site_scheme
 
 LISTED = 200
 """How many withheld images a summary names. An archive lists them all."""
 MOST_WORKBOOK_ROWS = 2**20 - 1
 
 
-@dataclass(frozen=True)
-class Format:
-    title: str
-    extension: str
-    media_type: str
-    writer: str
-    is_table: bool = False
-    """Tables can be identified, and are quick enough to be sent as they are written."""
-    has_pixels: bool = False
-
-
-_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-_ZIP = "application/zip"
-FORMATS = {
-    "csv": Format("CSV", ".csv", "text/csv; charset=utf-8", "exports.tables.as_csv", True),
-    "jsonl": Format("JSON Lines", ".jsonl", "application/jsonl", "exports.tables.as_json_lines", True),
-    "xlsx": Format("Excel workbook", ".xlsx", _XLSX, "exports.workbook.as_workbook", True),
-    "imageclef": Format("ImageCLEF list", ".txt", "text/plain; charset=utf-8", "exports.tables.as_list", True),
-    "npy": Format("Vectors", ".npy", "application/octet-stream", "exports.arrays.as_npy"),
-    "npz": Format("Vectors with ids and codes", ".npz", _ZIP, "exports.arrays.as_npz"),
-    "png": Format("16-bit PNG images with labels", ".zip", _ZIP, "exports.pictures.as_pngs", has_pixels=True),
-    "dicom": Format("De-identified DICOM with labels", ".zip", _ZIP, "exports.pictures.as_dicoms", has_pixels=True),
-    "release": Format("Release archive", ".zip", _ZIP, "releases.packing.as_archive", has_pixels=True),
-}
-
-
-class Overtaken(Conflict):
+class ExportOutdated(Conflict):
     """What has been written holds something that may no longer leave."""
 
 
 @dataclass(frozen=True)
-class Order:
+class ExportRequest:
     format: str = "csv"
     filters: dict[str, Any] = field(default_factory=dict)
     release: int | None = None
@@ -63,7 +39,7 @@ class Order:
 class Export:
     """Making one checks the order. Iterate over `chunks()` once; `summary()` then says what they held."""
 
-    def __init__(self, order: Order, user: User | None, progress: Progress | None = None) -> None:
+    def __init__(self, order: ExportRequest, user: User | None, progress: Progress | None = None) -> None:
         if order.identified and user and not user.is_admin:
             raise Forbidden("Only an admin may export identified data.")
         if order.format not in FORMATS:
@@ -107,9 +83,9 @@ class Export:
         elif self.order.format != "release":
             self._note_withdrawn(self.release)
         self.total = self.selection.rows.count()
-        yield from filter(None, import_string(f"coding.{self.format.writer}")(self))
-        if reason := why_overtaken(self.site.purges, self.site.change, self.held):
-            raise Overtaken(f"{reason} while this export was being written. Export again.")
+        yield from filter(None, import_string(self.format.writer)(self))
+        if reason := why_outdated(self.site.purges, self.site.change, self.held):
+            raise ExportOutdated(f"{reason} while this export was being written. Export again.")
         self.progress(self.total, self.total)
 
     def rows(self) -> Iterator[list[Row]]:
@@ -132,8 +108,6 @@ class Export:
             self.withheld.append({"image_id": image_id, "reason": reason})
 
     def _note_withdrawn(self, release: Release) -> None:
-        from coding.releases.withdrawals import every_withdrawal
-
         for withdrawal in every_withdrawal(release):
             self.withhold(withdrawal.image_id, withdrawal.reason)
 
@@ -145,7 +119,7 @@ class Export:
             file.writelines(self.chunks())
 
 
-def why_overtaken(purges: int, change: int, held: bytes | bytearray) -> str | None:
+def why_outdated(purges: int, change: int, held: bytes | bytearray) -> str | None:
     """`purges` and `change` are the site's counters from before the export's first row was read."""
     if Site.current().purges != purges:
         return "An image was erased or blacked out"

@@ -13,12 +13,13 @@ from django.http import FileResponse, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from coding import files
 from coding.errors import Conflict, Preparing, Refused, Retry
-from coding.exports.export import FORMATS, Export, Order, Overtaken, why_overtaken
+from coding.exports.export import Export, ExportOutdated, ExportRequest, why_outdated
+from coding.exports.formats import FORMATS
 from coding.jobs.queue import enqueue, jobs_visible_to, progress_of
 from coding.models import AuditEvent, Job, JobState, User
-from coding.scratch import scratch_file
+from coding.storage import files
+from coding.storage.scratch import scratch_file
 
 KEPT_FOR = timedelta(days=1)
 MOST_UNFINISHED = 10
@@ -34,7 +35,7 @@ def exports_of(user: User) -> QuerySet[Job]:
     return jobs_visible_to(user).filter(kind="export")
 
 
-def start_export(user: User, order: Order) -> Job:
+def start_export(user: User, order: ExportRequest) -> Job:
     export = Export(order, user)
     if order.identified:
         raise Refused("An identified export is never stored. Ask for it as a direct download.")
@@ -46,16 +47,16 @@ def start_export(user: User, order: Order) -> Job:
 
 
 def export_job(job: Job) -> dict[str, Any]:
-    export = Export(Order(**job.arguments["order"]), job.created_by, progress_of(job))
+    export = Export(ExportRequest(**job.arguments["order"]), job.created_by, progress_of(job))
     with scratch_file() as path:
         try:
             export.write(path)
-        except Overtaken:
+        except ExportOutdated:
             raise Retry("An image was erased, blacked out or flagged meanwhile.") from None
         size = path.stat().st_size
         files.move_in(job.arguments["name"], path)
     default_storage.save(f"{job.arguments['name']}.held", ContentFile(bytes(export.held)))
-    if why_overtaken(export.site.purges, export.site.change, export.held):  # The purge may have come and gone.
+    if why_outdated(export.site.purges, export.site.change, export.held):  # The purge may have come and gone.
         _delete_files(job)
         raise Retry("An image was erased, blacked out or flagged meanwhile.")
     counters = {"purges": export.site.purges, "change": export.site.change}
@@ -74,7 +75,7 @@ def why_gone(job: Job) -> str | None:
             held = file.read()
     except FileNotFoundError:
         held = None
-    if reason := why_overtaken(job.result["purges"], job.result["change"], held or b""):
+    if reason := why_outdated(job.result["purges"], job.result["change"], held or b""):
         _delete_files(job)
         return f"{reason} since, so this export has been deleted."
     if held is None or not default_storage.exists(job.arguments["name"]):
@@ -99,7 +100,7 @@ def download(user: User, job: Job) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=job.result["file_name"], content_type=media_type)
 
 
-def stream(user: User, order: Order) -> StreamingHttpResponse:
+def stream(user: User, order: ExportRequest) -> StreamingHttpResponse:
     """A table that is sent as it is written, and stored nowhere."""
     export = Export(order, user)
     if not export.format.is_table:

@@ -7,19 +7,19 @@ from functools import partial
 from typing import IO, BinaryIO, cast
 from uuid import UUID
 
-from coding import files
 from coding.exports.export import Export
 from coding.exports.selection import Row
 from coding.exports.tables import COLUMNS, cells_of, csv_lines, json_lines
-from coding.exports.zipping import ZipStream, blocks_of
+from coding.exports.withdrawn_images import every_withdrawal
 from coding.imaging import exporting
 from coding.imaging.errors import Unreadable
 from coding.imaging.stored import StoredScan
 from coding.models import Image, Site, State
-from coding.pseudonyms import keyed_digest, shown
-from coding.releases.withdrawals import every_withdrawal
-from coding.scratch import scratch_folder
-from coding.workflow import screening
+from coding.privacy import screening
+from coding.site.pseudonyms import keyed_digest, shown
+from coding.storage import files
+from coding.storage.scratch import scratch_folder
+from coding.storage.zipping import ZipStream, blocks_of
 
 NO_SPLIT = "unassigned"
 _COLUMNS = ("file_name", *COLUMNS)

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from coding.errors import Refused
-from coding.exports.export import Export, Order
+from coding.exports.export import Export, ExportRequest
 from coding.jobs.queue import Progress
-from coding.workflow.wording import counted
+from coding.text.wording import counted
 
 NAMED = 10
 
 
-def save_export(order: Order, path: Path, progress: Progress) -> dict[str, Any]:
+def save_export(order: ExportRequest, path: Path, progress: Progress) -> dict[str, Any]:
     """The file appears whole or not at all, and only its owner can read it."""
     export = Export(order, None, progress)
     if path.is_dir() or not path.absolute().parent.is_dir():

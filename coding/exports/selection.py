@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from django.db.models import Case, F, QuerySet, Value, When
 
 from coding.errors import Refused
-from coding.exports.chunks import in_chunks
-from coding.image_filters import ImageFilter, filtered
+from coding.filters import ImageFilter, filtered
 from coding.models import Image, Release, State
 from coding.models.images import starts_like
-from coding.models.releases import Side
-from coding.pseudonyms import shown
+from coding.models.releases import Partition
+from coding.site.pseudonyms import shown
+from coding.storage.chunks import in_chunks
 from retrieval.scheme import AXES
 
 ANY_STATE = "any"
@@ -37,8 +37,8 @@ class Selection:
     def __init__(self, filters: Mapping[str, Any], release: Release | None = None, demo: bool = False) -> None:
         given = {name: str(filters[name]).strip() for name in FILTERS if filters.get(name) not in (None, "")}
         state, side = given.pop("state", State.CODED), given.pop("split", None)
-        if side and side not in Side.values:
-            raise Refused(f"split: choose from {', '.join(Side.values)}.")
+        if side and side not in Partition.values:
+            raise Refused(f"split: choose from {', '.join(Partition.values)}.")
         images = filtered(Image.objects.kept(), given if state == ANY_STATE else {**given, "state": state})
         self.release = release
         self.rows: QuerySet[Any]

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from django.db import connection
 from django.db.models import Count, F, Q, QuerySet
 
-from coding.exports.chunks import in_chunks
+from coding.ledger.recording import changing_references
 from coding.models import Image
-from coding.models.releases import Side
-from coding.patients.grouping import group_of
-from coding.workflow.ledger import changing_references
+from coding.models.images import group_of
+from coding.models.releases import Partition
+from coding.storage.chunks import in_chunks
 
 SEED = 2008
-SHARES = {Side.TRAIN.value: 0.8, Side.VALIDATION.value: 0.1, Side.TEST.value: 0.1}
+SHARES = {Partition.TRAIN.value: 0.8, Partition.VALIDATION.value: 0.1, Partition.TEST.value: 0.1}
 CHUNK = 4000
 
 Group = int | str

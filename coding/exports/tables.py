@@ -12,8 +12,8 @@ from typing import Any
 from coding.exports.export import Export
 from coding.exports.selection import Row
 from coding.models import Source
-from coding.site_scheme import SiteScheme
-from coding.spreadsheets import as_text
+from coding.site.scheme import SiteScheme
+from coding.text.spreadsheets import as_text
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import regions_of
 

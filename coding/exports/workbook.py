@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 from coding.errors import Refused
 from coding.exports import export as exporting
 from coding.exports.tables import Cells, columns_of, table_chunks
-from coding.exports.zipping import ZipStream
+from coding.storage.zipping import ZipStream
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 _SCHEMAS = "http://schemas.openxmlformats.org"

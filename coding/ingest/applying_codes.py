@@ -11,15 +11,28 @@ from django.db import connection
 from django.db.models import F
 
 from coding.imaging.errors import NotAnImage, Unreadable
-from coding.ingest.batches import new_source
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
 from coding.ingest.row_matching import Matcher, Miss
-from coding.ingest.source_bytes import SourceFiles, release_uploads
+from coding.ingest.source_bytes import SourceFiles, delete_unneeded_uploads
+from coding.ingest.sources import new_source
 from coding.jobs.queue import Progress, progress_of
-from coding.models import AppliedRow, Batch, CodeFile, Decision, How, Image, Job, Kind, Site, Source, State, Status
-from coding.patients.ids import assign_patients, record_listed_row
-from coding.site_scheme import site_scheme
-from coding.workflow.ledger import append, changing_references, regions_as_known
+from coding.ledger.recording import append, changing_references, regions_as_known
+from coding.models import (
+    AppliedRow,
+    Batch,
+    CodeFile,
+    Decision,
+    DecisionKind,
+    How,
+    Image,
+    Job,
+    Site,
+    Source,
+    State,
+    Status,
+)
+from coding.privacy.patients.ids import assign_patients, record_listed_row
+from coding.site.scheme import site_scheme
 
 CHUNK = 400
 
@@ -84,7 +97,7 @@ def _apply_code_file(source: Source, rows: Sequence[CodeRow | BadRow], matcher: 
         report(start + len(chunk), len(steps))
     # Like an archive, a code file that could be read appears in the report only through its contents.
     Source.objects.filter(pk=source.pk).delete()
-    release_uploads({source.upload})
+    delete_unneeded_uploads({source.upload})
 
 
 def _record_of(source: Source, rows: Sequence[CodeRow | BadRow]) -> CodeFile:
@@ -197,7 +210,7 @@ def _apply(site: Site, batch: Batch, rows: dict[int, CodeRow], list_key: str) ->
             decision = Decision(
                 image=image,
                 reader_id=batch.created_by_id,
-                kind=Kind.CODE,
+                kind=DecisionKind.CODE,
                 code=row.code,
                 state=State.CODED,
                 how=How.IMPORT,

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from coding.ingest import deflate64
-from coding.scratch import scratch_folder
+from coding.storage.scratch import scratch_folder
 
 GIB = 1 << 30
 MAX_ARCHIVE_BYTES = 256 * GIB

@@ -1,13 +1,11 @@
 """Open a batch, list what belongs to it, and say how far it has come."""
 
 import errno
-import hashlib
 import itertools
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from django.core.files.storage import default_storage
@@ -15,25 +13,25 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import Count
 
-from coding import files
 from coding.errors import Conflict
 from coding.ingest import archives
 from coding.ingest.finishing import finish_if_done
-from coding.ingest.name_matching import name_key
-from coding.ingest.named_files import is_companion, is_folder_for_lists
 from coding.ingest.recognising_code_files import recognise
 from coding.ingest.source_bytes import path_on_disk, unreadable_because
+from coding.ingest.sources import new_source
 from coding.jobs.queue import enqueue
 from coding.models import AuditEvent, Batch, CodeFile, Image, JobState, Site, Source, Status, User
-from coding.pseudonyms import keyed_digest
-from coding.releases import archive_layout as layout
-from coding.scratch import HOST
-from coding.site_scheme import site_scheme
+from coding.models.releases import CARD_FILE
+from coding.privacy.named_files import is_companion, is_folder_for_lists
+from coding.site.pseudonyms import keyed_digest
+from coding.site.scheme import site_scheme
+from coding.storage import files
+from coding.storage.scratch import HOST
 from retrieval.scheme import UNKNOWN
 
 SOURCES_PER_JOB = 8
 LISTED_AT_ONCE = 256
-_MISPLACED = {layout.CARD: "this is a release: import it under Releases, or with `irma release import`"}
+_MISPLACED = {CARD_FILE: "this is a release: import it under Releases, or with `irma release import`"}
 
 
 def open_batch(origin: str, admin: User | None, *, label: str = "", fixed: str = "", fingerprint: str = "") -> Batch:
@@ -129,13 +127,6 @@ def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = 
         raise
 
 
-def new_source(name: str, **fields: Any) -> Source:
-    name = archives.printable(name)
-    where = [name, *(fields.get(key) for key in ("kind", "path", "upload", "locator"))]
-    place = hashlib.sha256(repr(where).encode()).hexdigest()[:32]
-    return Source(name=name, name_key=name_key(name), place=place, **fields)
-
-
 def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
     """Store the sources that the batch does not have yet, each chunk together with its jobs."""
     remaining = iter(sources)
@@ -176,7 +167,7 @@ def counts_of(batch: Batch) -> dict[str, int]:
     return dict.fromkeys(Status.values, 0) | counted
 
 
-def holdup_of(batch: Batch) -> str:
+def reason_for_delay(batch: Batch) -> str:
     """Why the batch is not moving, if a job of it has met a fault."""
     return batch.jobs.exclude(error="").filter(ended=None).values_list("error", flat=True).first() or ""
 

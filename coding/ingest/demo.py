@@ -11,7 +11,7 @@ from coding.ingest.code_files import CodeRow
 from coding.ingest.stages import BatchEnded, ingest_now
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import Batch, Job, User
-from coding.scratch import scratch_file
+from coding.storage.scratch import scratch_file
 
 CODED_PER_CODE, UNCODED_PER_CODE = 7, 2
 

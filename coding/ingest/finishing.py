@@ -6,8 +6,9 @@ from django.db import transaction
 from django.db.models import Count
 from django.utils import timezone
 
-from coding.ingest.source_bytes import release_uploads
-from coding.jobs.queue import enqueue, schedule_chore
+from coding.ingest.applying_codes import apply_code_files
+from coding.ingest.source_bytes import delete_unneeded_uploads
+from coding.jobs.queue import enqueue, enqueue_housekeeping
 from coding.models import Batch, Job, JobState, Source, Status
 
 ABANDONED_AFTER = timedelta(hours=24)
@@ -20,7 +21,7 @@ def schedule() -> None:
     swept = Job.objects.filter(key="sweep_uploads").exclude(ended=None)
     if not swept.filter(ended__gt=timezone.now() - timedelta(hours=1)).exists():
         swept.delete()
-        schedule_chore("sweep_uploads")
+        enqueue_housekeeping("sweep_uploads")
     for job in Job.objects.filter(kind__in=["ingest", "finish_batch"], state=JobState.FAILED):
         _give_up(job)
     for batch_id in Batch.objects.filter(closed=True, finished=None).values_list("pk", flat=True):
@@ -53,13 +54,11 @@ def _is_ready(batch_id: int) -> bool:
 
 
 def finish_batch(job: Job) -> None:
-    from coding.ingest.applying_codes import apply_code_files
-
     batch = job.batch
     if batch is None or not _is_ready(batch.pk):
         return
     apply_code_files(job, batch)
-    release_uploads(set(batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()))
+    delete_unneeded_uploads(set(batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()))
     with transaction.atomic():
         now = Batch.objects.select_for_update().get(pk=batch.pk)
         if not (now.erased or now.finished) and not batch.sources.filter(status=Status.WAITING).exists():

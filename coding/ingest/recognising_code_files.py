@@ -6,10 +6,10 @@ from pathlib import Path
 from coding.ingest import archives
 from coding.ingest.code_files import UnreadableCodeFile, check_is_code_file
 from coding.ingest.code_tables import NotText
-from coding.ingest.name_matching import extension_of
 from coding.models import Source, Status
-from coding.scratch import scratch_file
-from coding.site_scheme import site_scheme
+from coding.site.scheme import site_scheme
+from coding.storage.scratch import scratch_file
+from coding.text.name_matching import extension_of
 
 EXTENSIONS = (".csv", ".tsv", ".txt", ".xlsx")
 

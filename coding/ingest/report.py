@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from django.db.models import QuerySet
 
 from coding.models import Batch, Source
-from coding.spreadsheets import as_text
+from coding.text.spreadsheets import as_text
 
 HEADER = ("source", "status", "reason", "image_id")
 

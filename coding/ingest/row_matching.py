@@ -11,8 +11,8 @@ from pathlib import Path
 from django.db.models import F
 
 from coding.ingest.code_files import CodeRow
-from coding.ingest.name_matching import Folders, Namesakes, best_matches, file_name_of, folders_of, name_key
-from coding.ingest.named_files import (
+from coding.models import Batch, ErasedNamesake, Source, Status
+from coding.privacy.named_files import (
     NamedFile,
     is_folder_for_lists,
     is_sent_again,
@@ -20,7 +20,7 @@ from coding.ingest.named_files import (
     stored_files,
     whole_name,
 )
-from coding.models import Batch, ErasedNamesake, Source, Status
+from coding.text.name_matching import Folders, Namesakes, best_matches, file_name_of, folders_of, name_key
 
 KEYS_AT_ONCE = 400
 MANY = 20

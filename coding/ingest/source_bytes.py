@@ -10,11 +10,11 @@ from urllib.parse import unquote_to_bytes
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from coding import files
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.ingest import archives
 from coding.models import Job, Source, Status
-from coding.scratch import scratch_file
+from coding.storage import files
+from coding.storage.scratch import scratch_file
 
 
 class SourceFiles(ExitStack):
@@ -82,10 +82,10 @@ def sweep_uploads(job: Job) -> None:
         with suppress(FileNotFoundError):
             awaited = Job.objects.filter(ended=None, arguments__upload=upload)  # A release's archive.
             if default_storage.get_modified_time(upload) < long_ago and not awaited.exists():
-                release_uploads({upload})
+                delete_unneeded_uploads({upload})
 
 
-def release_uploads(uploads: set[str]) -> None:
+def delete_unneeded_uploads(uploads: set[str]) -> None:
     """Delete those that no source still waits for."""
     for upload in uploads - {""}:
         if not Source.objects.filter(upload=upload, status=Status.WAITING).exists():

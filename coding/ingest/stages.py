@@ -6,23 +6,23 @@ from pathlib import Path
 from blake3 import blake3
 from django.db.models import Exists, OuterRef
 
-from coding import files
 from coding.errors import Conflict, Retry
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import identify_safely, prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.ingest.finishing import finish_if_done
-from coding.ingest.source_bytes import SourceFiles, faults_of_the_file, release_uploads
+from coding.ingest.source_bytes import SourceFiles, delete_unneeded_uploads, faults_of_the_file
 from coding.jobs.queue import enqueue
+from coding.ledger.recording import add_to_tallies, changing_references
 from coding.models import Batch, Flag, Image, Job, Site, Source, State, Status
 from coding.models.sources import PatientId
-from coding.patients.grouping import add_without_id
-from coding.patients.ids import id_of, record_header
-from coding.pseudonyms import pseudonym, stem_of
-from coding.scratch import scratch_file
+from coding.privacy import draft_files
+from coding.privacy.patients.grouping import add_without_id
+from coding.privacy.patients.ids import id_of, record_header
 from coding.search.vectors import default_features, store_vectors
-from coding.workflow import draft_files
-from coding.workflow.ledger import add_to_tallies, changing_references
+from coding.site.pseudonyms import pseudonym, stem_of
+from coding.storage import files
+from coding.storage.scratch import scratch_file
 
 _UIDS = ("study_uid", "series_uid", "sop_uid", "sop_class_uid")
 LARGEST_CHECKSUMMED = 16 << 30
@@ -60,7 +60,7 @@ def ingest_sources(job: Job) -> None:
     if job.attempts > 1:  # A killed try may have left files for a source that came to nothing.
         for source in Source.objects.filter(pk__in=job.arguments["sources"]).exclude(status=Status.IMPORTED):
             files.delete_image(stem_of(site, source.batch_id, source.place))
-    release_uploads({source.upload for source in sources})
+    delete_unneeded_uploads({source.upload for source in sources})
     if job.batch_id:
         finish_if_done(job.batch_id)
 

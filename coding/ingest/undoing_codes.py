@@ -7,13 +7,13 @@ from django.utils import timezone
 
 from coding.errors import Conflict
 from coding.ingest.applying_codes import CHUNK, let_other_writers_in, set_labels
-from coding.job_kinds import MORE
+from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
+from coding.ledger.decisions import take_back
+from coding.ledger.recording import changing_references
 from coding.models import AppliedRow, AuditEvent, Batch, CodeFile, Decision, Job, Site, User
-from coding.patients.ids import withdraw_patients
-from coding.site_scheme import site_scheme
-from coding.workflow.decisions import take_back
-from coding.workflow.ledger import changing_references
+from coding.privacy.patients.ids import withdraw_patients
+from coding.site.scheme import site_scheme
 from retrieval.scheme import InvalidCode, Scheme
 
 
@@ -47,7 +47,7 @@ def undo_job(job: Job) -> object:
     if len(rows) < CHUNK:
         return counts
     let_other_writers_in()
-    return MORE
+    return CONTINUE
 
 
 def _undo_rows(site: Site, admin: User | None, code_file: CodeFile, rows: Sequence[AppliedRow]) -> None:

@@ -11,9 +11,9 @@ from django.db import IntegrityError, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from coding.job_kinds import IDLE, IMPORT, KINDS
+from coding.jobs.kinds import IDLE, IMPORT, KINDS
 from coding.models import Batch, Job, JobState, User, Worker
-from coding.scratch import HOST, has_died, process_name
+from coding.storage.scratch import HOST, has_died, process_name
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def enqueue(
             return job
 
 
-def schedule_chore(kind: str) -> None:
+def enqueue_housekeeping(kind: str) -> None:
     """Queue housekeeping, unless it has just failed and would only fail again."""
     lately = timezone.now() - timedelta(minutes=10)
     if not Job.objects.filter(key=kind, state=JobState.FAILED, ended__gt=lately).exists():

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from coding.errors import Refused, Retry
-from coding.job_kinds import KINDS, MORE
+from coding.jobs.kinds import CONTINUE, KINDS
 from coding.jobs.queue import claim, due_jobs
 from coding.models import Job, JobState
 from retrieval.descriptors.model_store import ModelUnavailable
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 ATTEMPTS_AFTER_A_BUG = 3
 LONGEST_WAIT_SECONDS = 30
 
-in_hand: set[int] = set()
+running_jobs: set[int] = set()
 """The jobs that this process is running. Only their leases are renewed."""
 
 
@@ -31,11 +31,11 @@ def run_next(jobs: QuerySet[Job] | None = None) -> bool:
     job = claim(due_jobs() if jobs is None else jobs)
     if job is None:
         return False
-    in_hand.add(job.pk)
+    running_jobs.add(job.pk)
     try:
         _run(job)
     finally:
-        in_hand.discard(job.pk)
+        running_jobs.discard(job.pk)
     return True
 
 
@@ -50,7 +50,7 @@ def _run(job: Job) -> None:
             connection.close_if_unusable_or_obsolete()
         ours.update(**_after_error(job, error))
         return
-    if result is MORE:
+    if result is CONTINUE:
         ours.update(state=JobState.WAITING, arguments=job.arguments, attempts=0, error="", not_before=timezone.now())
     elif kind.kept:
         ours.update(state=JobState.DONE, result=result or {}, error="", ended=timezone.now())
@@ -64,7 +64,7 @@ def _after_error(job: Job, error: Exception) -> dict[str, Any]:
     fields = {"job": job.pk, "kind": job.kind, "attempt": job.attempts}
     if isinstance(error, Refused):
         return {"state": JobState.FAILED, "error": str(error), "ended": timezone.now()}
-    reason = passing_fault(error)
+    reason = transient_cause(error)
     log.log(
         logging.WARNING if reason else logging.ERROR, reason or "Job failed", exc_info=error, extra={"fields": fields}
     )
@@ -76,7 +76,7 @@ def _after_error(job: Job, error: Exception) -> dict[str, Any]:
     return {"state": JobState.WAITING, "error": reason, "not_before": timezone.now() + wait}
 
 
-def passing_fault(error: BaseException) -> str | None:
+def transient_cause(error: BaseException) -> str | None:
     """The cause, if this is a fault of the surroundings that can be mended while the work waits."""
     if isinstance(error, Retry | ModelUnavailable):
         return str(error)

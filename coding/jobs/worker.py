@@ -13,23 +13,23 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from coding.job_kinds import CHORES
+from coding.jobs.kinds import PERIODIC_CHECKS
 from coding.jobs.queue import LEASE, take_back_lost_jobs
-from coding.jobs.running import in_hand, run_next
+from coding.jobs.running import run_next, running_jobs
 from coding.models import Job, JobState, Worker
-from coding.scratch import HOST, process_name, sweep_scratch
+from coding.storage.scratch import HOST, process_name, sweep_scratch
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2
 POLL_SECONDS = 0.1
 
-knock = threading.Event()
+wake_event = threading.Event()
 """Set when the broker says that there is work. Threads that wait for it still look by themselves, only less often."""
 
 
 def keep_leases() -> None:
-    if held := list(in_hand):
+    if held := list(running_jobs):
         Job.objects.filter(pk__in=held, state=JobState.RUNNING, worker=process_name()).update(
             lease=timezone.now() + LEASE
         )
@@ -42,18 +42,18 @@ def heartbeat(threads: int) -> None:
     Worker.objects.update_or_create(
         name=process_name(), defaults={"host": HOST, "threads": threads, "seen": timezone.now()}
     )
-    schedule_chores()
+    run_periodic_checks()
 
 
 def run_or_await_a_knock() -> bool:
     if not run_next():
-        knock.wait(HEARTBEAT_SECONDS)
-        knock.clear()
+        wake_event.wait(HEARTBEAT_SECONDS)
+        wake_event.clear()
     return True
 
 
-def schedule_chores() -> None:
-    for chore in CHORES:
+def run_periodic_checks() -> None:
+    for chore in PERIODIC_CHECKS:
         import_string(chore)()
 
 

@@ -15,10 +15,10 @@ from django.core.serializers.json import DjangoJSONEncoder
 
 from coding.errors import Refused
 from coding.jobs.queue import Progress, due_jobs
-from coding.jobs.running import passing_fault
+from coding.jobs.running import transient_cause
 from coding.jobs.worker import working_on
 from coding.models import Job, JobState
-from coding.startup import open_site
+from coding.operations.startup import open_site
 
 TRIES_BEFORE_GIVING_UP = 3
 
@@ -43,7 +43,7 @@ class IrmaCommand(BaseCommand):
         except OSError as error:
             raise CommandError(f"{error.filename or 'Storage'}: {error.strerror or error}") from error
         except Exception as error:
-            if reason := passing_fault(error):
+            if reason := transient_cause(error):
                 raise CommandError(reason) from error
             raise
 
@@ -79,7 +79,7 @@ class IrmaCommand(BaseCommand):
 
         return report
 
-    def see_through(self, job: Job, title: str) -> dict[str, Any]:
+    def run_and_wait(self, job: Job, title: str) -> dict[str, Any]:
         """Run a job here unless a worker takes it first, and return its result."""
         with self.progress(title) as report, working_on(lambda: due_jobs().filter(pk=job.pk), 1):
             while (now := Job.objects.filter(pk=job.pk).first()) and not now.ended:
@@ -104,5 +104,5 @@ def may_be_written(target: Path, endings: list[str]) -> bool:
     return not target.is_dir() and (not is_filled or target.suffix.lower() in endings)
 
 
-def threads_here() -> int:
+def worker_threads() -> int:
     return max(1, settings.WORKERS)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from coding.search.evaluation import SAMPLE
+from coding.evaluation.leave_one_out import SAMPLE
 from coding.search.live_index import LABELS
 
 

@@ -3,7 +3,8 @@ from typing import Any
 from django.db import migrations, models
 
 import coding.models.pacs
-from coding.encryption import decrypt_text, encrypt_text
+from coding.models.encryption import decrypt_text
+from coding.models.encryption import encrypt_text
 
 PURPOSE = "PACS credentials"
 

@@ -1,19 +1,48 @@
 """The tables and their constraints."""
 
 from coding.models.code_files import AppliedRow, CodeFile, ErasedNamesake
-from coding.models.decisions import AuditEvent, Decision, How, Kind, Suspect
+from coding.models.decisions import AuditEvent, Decision, DecisionKind, How, Suspect
 from coding.models.images import Flag, Image, State, Tally, Vector
 from coding.models.jobs import Job, JobState, Worker
 from coding.models.pacs import PacsServer, Reception, SentReport
 from coding.models.people import Role, Token, User
 from coding.models.queue import QueuePlan, Skip
-from coding.models.releases import Release, ReleasedImage, Side, Split
+from coding.models.releases import Partition, Release, ReleasedImage, Split
 from coding.models.site import LocalTerm, Site
 from coding.models.sources import Batch, Source, Status
 
 __all__ = [
-    "AppliedRow", "AuditEvent", "Batch", "CodeFile", "Decision", "ErasedNamesake", "Flag", "How", "Image", "Job",
-    "JobState", "Kind", "LocalTerm", "PacsServer", "QueuePlan", "Reception", "Release", "ReleasedImage", "Role",
-    "SentReport", "Side", "Site", "Skip", "Source", "Split", "State", "Status", "Suspect", "Tally", "Token", "User",
-    "Vector", "Worker",
+    "AppliedRow",
+    "AuditEvent",
+    "Batch",
+    "CodeFile",
+    "Decision",
+    "DecisionKind",
+    "ErasedNamesake",
+    "Flag",
+    "How",
+    "Image",
+    "Job",
+    "JobState",
+    "LocalTerm",
+    "PacsServer",
+    "Partition",
+    "QueuePlan",
+    "Reception",
+    "Release",
+    "ReleasedImage",
+    "Role",
+    "SentReport",
+    "Site",
+    "Skip",
+    "Source",
+    "Split",
+    "State",
+    "Status",
+    "Suspect",
+    "Tally",
+    "Token",
+    "User",
+    "Vector",
+    "Worker",
 ]  # fmt: skip

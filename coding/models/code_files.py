@@ -44,7 +44,7 @@ class CodeFile(models.Model):
 
     @property
     def list_key(self) -> str:
-        """How `coding.patients` knows the patient ids that this file gave."""
+        """How `privacy.patients` knows the patient ids that this file gave."""
         return f"code_file:{self.pk}"
 
 

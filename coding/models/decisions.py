@@ -5,7 +5,7 @@ from django.utils import timezone
 from coding.models.images import State
 
 
-class Kind(models.TextChoices):
+class DecisionKind(models.TextChoices):
     CODE = "code"
     SECOND_READING = "second_reading"
     RULING = "ruling"
@@ -35,7 +35,7 @@ class Decision(models.Model):
     reader = models.ForeignKey("User", models.PROTECT, null=True, related_name="decisions")
     """Null for a command run on the server."""
     at = models.DateTimeField(default=timezone.now)
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, choices=DecisionKind)
     code = models.CharField(max_length=16, blank=True)
     state = models.CharField(max_length=16, choices=State)
     """The state that it left the image in."""

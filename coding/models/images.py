@@ -45,7 +45,7 @@ def starts_like(code: str, prefix: str) -> bool:
 
 
 class Image(models.Model):
-    """A de-identified image. Only `workflow.ledger` writes `state`, `code` and `decision`."""
+    """A de-identified image. Only `ledger.recording` writes `state`, `code` and `decision`."""
 
     batch = models.ForeignKey("Batch", models.PROTECT, related_name="images")
     created = models.DateTimeField(default=timezone.now)
@@ -64,9 +64,9 @@ class Image(models.Model):
     """Of the pixels as they arrived, to know them again."""
     scan_digest = models.CharField(max_length=64, blank=True)
     """SHA-256 of the stored copy as it is now."""
-    # Keyed pseudonyms; see coding.pseudonyms.
+    # Keyed pseudonyms; see coding.site.pseudonyms.
     patient = models.BigIntegerField(null=True)
-    """Equal for all images that may be one patient's. Only `coding.patients` writes it."""
+    """Equal for all images that may be one patient's. Only `privacy.patients` writes it."""
     study = models.BigIntegerField(null=True)
     series = models.BigIntegerField(null=True)
     instance = models.BigIntegerField(null=True)
@@ -166,3 +166,8 @@ class Tally(models.Model):
         rows = cls.objects.filter(condition, images__gt=0)
         rows = rows if demo is None else rows.filter(demo=demo)
         return dict(rows.values_list(field).annotate(total=models.Sum("images")).order_by(field))
+
+
+def group_of(patient: int | None, study: int | None) -> int | None:
+    """What splits and evaluation keep together. One study is one patient's, even if nobody knows whose."""
+    return study if patient is None else patient

@@ -2,8 +2,6 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from coding.job_kinds import KINDS
-
 
 class JobState(models.TextChoices):
     WAITING = "waiting"
@@ -47,10 +45,6 @@ class Job(models.Model):
             models.Index(fields=["kind", "id"], name="job_by_kind"),
             models.Index(fields=["key", "id"], name="job_by_key"),
         ]
-
-    @property
-    def title(self) -> str:
-        return KINDS[self.kind].title
 
 
 class Worker(models.Model):

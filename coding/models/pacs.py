@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.db.models.deletion import Collector
 from django.utils import timezone
 
-from coding.encryption import CannotDecrypt, decrypt_text, encrypt_text
+from coding.models.encryption import CannotDecrypt, decrypt_text, encrypt_text
 
 CREDENTIALS, ORIGINAL = "PACS credentials", "original of a report"
 """The purposes for which values here are encrypted."""

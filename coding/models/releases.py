@@ -6,8 +6,11 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+CARD_FILE = "release.json"
+"""The data card's name in a release archive."""
 
-class Side(models.TextChoices):
+
+class Partition(models.TextChoices):
     TRAIN = "train"
     VALIDATION = "validation"
     TEST = "test"
@@ -17,7 +20,7 @@ class Split(models.Model):
     """The side that an image was given when it was first exported or released. It never changes."""
 
     image = models.OneToOneField("Image", models.CASCADE, primary_key=True, related_name="split")
-    side = models.CharField(max_length=10, choices=Side)
+    side = models.CharField(max_length=10, choices=Partition)
     apart = models.BooleanField(default=False)
     """Its patient has turned out to be on another side, so it is used on neither."""
     change = models.BigIntegerField(default=-1)
@@ -93,7 +96,7 @@ class ReleasedImage(models.Model):
     number = models.BigIntegerField(default=0)
     """The image's id at the site that cut the release."""
     code = models.CharField(max_length=16, db_index=True)
-    split = models.CharField(max_length=10, choices=Side, blank=True)
+    split = models.CharField(max_length=10, choices=Partition, blank=True)
     seal = models.CharField(max_length=64, blank=True)
 
     # What the seal vouches for, which an erasure wipes.

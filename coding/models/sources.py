@@ -86,7 +86,7 @@ class Source(models.Model):
 
 
 class PatientId(models.Model):
-    """A patient id that was given for an image, or for a file that became none. Only `coding.patients` writes it."""
+    """A patient id that was given for an image, or for a file that became none. Only `privacy.patients` writes it."""
 
     class Origin(models.TextChoices):
         HEADER = "header", "DICOM header"

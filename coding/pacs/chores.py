@@ -5,7 +5,7 @@ from django.utils import timezone
 from coding.ingest import batches
 from coding.models import Batch, Job, JobState, Status
 from coding.models.pacs import Reception
-from coding.scratch import has_died
+from coding.storage.scratch import has_died
 
 
 def schedule() -> None:

@@ -16,8 +16,8 @@ from coding.models.pacs import Instance
 from coding.pacs.dicomweb import Pacs, PacsError, PassingError
 from coding.pacs.originals import Located, reports_in
 from coding.pacs.structured_report import Report, encoded
-from coding.pseudonyms import keyed_digest
-from coding.site_scheme import site_scheme
+from coding.site.pseudonyms import keyed_digest
+from coding.site.scheme import site_scheme
 
 LISTED_WITHIN = timedelta(hours=1)
 """A report that got no answer, and that the PACS does not list after this long, is taken never to have arrived."""

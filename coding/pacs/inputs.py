@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 from rest_framework import serializers
 
-from coding.image_filters import CODE_PREFIX, LARGEST_ID
+from coding.filters import CODE_PREFIX, LARGEST_ID
 
-Shape: TypeAlias = serializers.Serializer[Any]
+Serializer: TypeAlias = serializers.Serializer[Any]
 
 MODALITY = r"^[A-Za-z0-9_]{1,16}$"
 UID = r"^[0-9A-Za-z][0-9A-Za-z._-]{0,127}$"  # Wider than the standard, as real archives are.
@@ -16,7 +16,7 @@ def _optional(max_length: int, **options: Any) -> serializers.CharField:
     return serializers.CharField(max_length=max_length, required=False, allow_blank=True, **options)
 
 
-class PacsSettingsSerializer(Shape):
+class PacsSettingsSerializer(Serializer):
     name = serializers.CharField(max_length=100)
     url = serializers.CharField(max_length=500, help_text="The DICOMweb root.")
     username = _optional(200)
@@ -25,7 +25,7 @@ class PacsSettingsSerializer(Shape):
     forget_credentials = serializers.BooleanField(default=False, help_text="Otherwise the stored ones stay.")
 
 
-class CriteriaSerializer(Shape):
+class CriteriaSerializer(Serializer):
     date_from = serializers.DateField(required=False, allow_null=True)
     date_to = serializers.DateField(required=False, allow_null=True)
     modality = serializers.RegexField(MODALITY, required=False, allow_blank=True)
@@ -43,6 +43,6 @@ class PullSerializer(CriteriaSerializer):
     label = _optional(100, help_text="Readers see it: keep patients' names out.")  # type: ignore[assignment]
 
 
-class WriteBackSerializer(Shape):
+class WriteBackSerializer(Serializer):
     batch = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False, allow_null=True)
     code = serializers.RegexField(CODE_PREFIX, required=False, allow_blank=True, help_text="The start of a code.")

@@ -16,14 +16,14 @@ from coding.imaging.transfer_syntaxes import is_image_class
 from coding.ingest import batches
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.stages import ingest_now
-from coding.job_kinds import MORE
+from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Job, PacsServer, Source, Status, User
 from coding.pacs.chores import give_up
 from coding.pacs.dicomweb import Match, Pacs, PacsError, PassingError, text_of
 from coding.pacs.servers import server_of
 from coding.pacs.studies import find_studies
-from coding.scratch import scratch_file
+from coding.storage.scratch import scratch_file
 
 MOST_STUDIES = 5000
 SOURCES_PER_TURN = 8
@@ -77,7 +77,7 @@ def pull_job(job: Job) -> object:
     if not turn:
         state.update(round=state["round"] + 1, after=0)
     if waiting.exists():
-        return MORE
+        return CONTINUE
     finish_if_done(job.batch.pk)
     return {"batch": job.batch.pk}
 

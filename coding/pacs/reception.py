@@ -13,7 +13,7 @@ from coding.ingest import batches
 from coding.jobs.queue import LEASE
 from coding.models import Batch
 from coding.models.pacs import Reception
-from coding.scratch import process_name
+from coding.storage.scratch import process_name
 
 PAUSE_SECONDS = 60
 LONGEST_SECONDS = 3600

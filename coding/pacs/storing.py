@@ -11,14 +11,14 @@ from pydicom.uid import UID
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from coding.imaging import limits
-from coding.ingest.batches import new_source
+from coding.ingest.sources import new_source
 from coding.ingest.stages import BatchEnded, ingest_now, refuse_now
-from coding.jobs.running import passing_fault
+from coding.jobs.running import transient_cause
 from coding.models import Source, Status
 from coding.pacs.association import VERIFICATION, Ended, ProtocolError, Request
 from coding.pacs.identity import IMPLEMENTATION_UID
 from coding.pacs.reception import OpenBatches
-from coding.scratch import scratch_file
+from coding.storage.scratch import scratch_file
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def store(request: Request, data_set: Iterator[memoryview], caller: str, batches
         raise
     except Exception as error:
         connection.close()
-        reason = passing_fault(error)
+        reason = transient_cause(error)
         log.log(logging.WARNING if reason else logging.ERROR, reason or "Storing failed", exc_info=error)
         return (OUT_OF_RESOURCES, reason) if reason else (PROCESSING_FAILURE, "an internal error; see the log")
     return (_FAILURES[source.status], source.reason) if source.status in _FAILURES else (SUCCESS, "")

@@ -4,8 +4,8 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from coding.jobs.queue import enqueue, schedule_chore
-from coding.models import AuditEvent, Kind, PacsServer, SentReport, Site, State, User
+from coding.jobs.queue import enqueue, enqueue_housekeeping
+from coding.models import AuditEvent, DecisionKind, PacsServer, SentReport, Site, State, User
 
 JOB = "withdraw_reports"
 CHANGES_AT_ONCE = 2000
@@ -16,7 +16,7 @@ def schedule() -> None:
     for server in PacsServer.objects.all():
         has_unchecked = server.checked_change < Site.current().change and server.reports.exists()
         if has_unchecked or due_for(server).exists():
-            schedule_chore(JOB)
+            enqueue_housekeeping(JOB)
 
 
 def waiting_for(server: PacsServer) -> QuerySet[SentReport]:
@@ -38,7 +38,7 @@ def is_taken_back(report: SentReport) -> bool:
         return True
     if image.code in (report.code, report.attempted_code):
         return False
-    return image.decisions.filter(Q(kind=Kind.UNDO) | ~Q(state=State.CODED), at__gt=report.sent).exists()
+    return image.decisions.filter(Q(kind=DecisionKind.UNDO) | ~Q(state=State.CODED), at__gt=report.sent).exists()
 
 
 def mark_taken_back(server: PacsServer) -> None:

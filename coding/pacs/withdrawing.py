@@ -9,16 +9,16 @@ from django.db import transaction
 from django.utils import timezone
 from pydicom.uid import BasicTextSRStorage
 
-from coding.deleted_rows import truncate_log
 from coding.errors import Retry
-from coding.job_kinds import MORE
+from coding.jobs.kinds import CONTINUE
 from coding.models import AuditEvent, Job, PacsServer, SentReport, Site
 from coding.models.pacs import Instance
 from coding.pacs.dicomweb import Pacs, PacsError, PassingError
 from coding.pacs.filing import file_report, record_outcome, report_uid
 from coding.pacs.originals import Located, locate, reports_in
 from coding.pacs.withdrawals import due_for, is_taken_back, mark_taken_back
-from coding.pseudonyms import pseudonym
+from coding.site.pseudonyms import pseudonym
+from coding.storage.deleted_rows import truncate_log
 
 REPORTS_PER_TURN = 20
 AFTER_AN_OUTAGE = timedelta(seconds=30)
@@ -36,7 +36,7 @@ def withdraw_job(job: Job) -> object:
                 job.arguments["deleted"] = True
             _withdraw_from(server, turn)
     if has_worked:
-        return MORE
+        return CONTINUE
     if job.arguments.get("deleted") or job.attempts > 1:  # An earlier attempt may have deleted rows, and been killed.
         truncate_log()
     return None

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from coding.errors import Conflict
-from coding.image_filters import filtered
-from coding.job_kinds import MORE
+from coding.filters import filtered
+from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import AuditEvent, Image, Job, PacsServer, SentReport, Source, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS, Instance
@@ -62,7 +62,7 @@ def write_back_job(job: Job) -> object:
             state["after"] = image_id
     done = sum(state["counts"].values())
     progress_of(job)(done, max(done, state["total"]))
-    return MORE if turn else {**state["counts"], "failures": state["failures"]}
+    return CONTINUE if turn else {**state["counts"], "failures": state["failures"]}
 
 
 def _confirmed(filters: Mapping[str, Any]) -> QuerySet[Image]:

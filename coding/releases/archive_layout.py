@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from coding.models.releases import Removal, Side
+from coding.models.releases import CARD_FILE, Partition, Removal
 from coding.releases.cards import LONGEST
 from retrieval.scheme import AXES
 
-CARD, MANIFEST, CONTENTS, SEARCH = "release.json", "manifest.jsonl", "contents.jsonl", "search.json"
+CARD, MANIFEST, CONTENTS, SEARCH = CARD_FILE, "manifest.jsonl", "contents.jsonl", "search.json"
 REMOVALS, README, SUMS = "removals.jsonl", "README.txt", "SHA256SUMS"
 
 MOST_IMAGES = 2_000_000
@@ -54,7 +54,7 @@ CARD_SCHEMA = _record(
     patients=_COUNT,
     images_without_patient=_COUNT,
     codes=_counts(_CODE),
-    splits=_counts({"enum": [*Side.values, "none"]}),
+    splits=_counts({"enum": [*Partition.values, "none"]}),
     readers=_counts(_like("reader-[0-9a-f]{8}")),
     imported_codes=_COUNT,
     agreement=_record(pairs=_COUNT, **_SCORES, axes=_record(**dict.fromkeys(AXES, _record(**_SCORES)))),
@@ -65,7 +65,7 @@ CARD_SCHEMA = _record(
     },
     manifest_sha256=_DIGEST,
 )
-MANIFEST_SCHEMA = _record(number=_NUMBER, code=_CODE, split={"enum": ["", *Side.values]}, seal=_DIGEST)
+MANIFEST_SCHEMA = _record(number=_NUMBER, code=_CODE, split={"enum": ["", *Partition.values]}, seal=_DIGEST)
 CONTENTS_SCHEMA = {
     **_record(number=_NUMBER),
     "if": {"required": ["withdrawn"]},

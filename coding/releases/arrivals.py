@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef
 
-from coding import files
 from coding.errors import Conflict
 from coding.imaging.stored import StoredScan
+from coding.ledger.recording import add_to_tallies, changing_references
 from coding.models import Batch, Flag, Image, Release, ReleasedImage, Site, State, User
 from coding.models.releases import ERASED_FIELDS, Removal
-from coding.pseudonyms import keyed_digest, pseudonym
 from coding.releases import blackouts
 from coding.releases.labels import give_labels
 from coding.releases.origins import Origin, add_changes
 from coding.releases.unpacking import Archive, Packed
-from coding.scratch import scratch_file
 from coding.search.methods import default_descriptors
 from coding.search.vectors import store_vectors
-from coding.workflow.ledger import add_to_tallies, changing_references
+from coding.site.pseudonyms import keyed_digest, pseudonym
+from coding.storage import files
+from coding.storage.scratch import scratch_file
 
 
 @dataclass

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from coding import files
 from coding.errors import Conflict
 from coding.imaging import redaction
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Box, box_slices
 from coding.imaging.stored import StoredScan
+from coding.ledger.recording import announce, changing_references
 from coding.models import Flag, Image, User
-from coding.scratch import scratch_file
-from coding.workflow import screening
-from coding.workflow.ledger import announce, changing_references
+from coding.privacy import screening
+from coding.storage import files
+from coding.storage.scratch import scratch_file
 
 
 def boxes_of(scan: StoredScan) -> set[Box]:

@@ -8,9 +8,9 @@ from django.db.models import Count
 from django.template.loader import render_to_string
 
 from coding.models import How, LocalTerm, Release, Site
-from coding.pseudonyms import keyed_digest
 from coding.releases.manifest import FORMAT, manifest_of, sha256_of
-from coding.workflow import agreement
+from coding.review import agreement
+from coding.site.pseudonyms import keyed_digest
 from retrieval.scheme.tree import VERSION
 
 LONGEST = {"name": 100, "description": 2000, "licence": 200, "citation": 1000}

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from coding.exports.chunks import in_chunks
 from coding.models import Release
+from coding.storage.chunks import in_chunks
 
 CHANGES = ("added", "removed", "recoded", "unchanged")
 PAGE = 100

@@ -11,17 +11,17 @@ from django.utils import timezone
 
 from coding.errors import Conflict, Refused
 from coding.exports import splits
-from coding.exports.chunks import in_chunks
 from coding.exports.selection import SIDE_IN_USE
 from coding.jobs.queue import Progress
+from coding.ledger.recording import changing_references
 from coding.models import AuditEvent, Image, Release, ReleasedImage, Site, State, Tally, User
-from coding.pseudonyms import shown
+from coding.privacy import screening
 from coding.releases.cards import LONGEST, new_card
 from coding.releases.catalogue import releases
 from coding.releases.manifest import canonical, seal_of, sha256_of
 from coding.releases.origins import time_cut
-from coding.workflow import screening
-from coding.workflow.ledger import changing_references
+from coding.site.pseudonyms import shown
+from coding.storage.chunks import in_chunks
 
 CHUNK = 2000
 MOST_PASSES = 5

@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from coding.ingest import batches
 from coding.jobs.queue import Progress
+from coding.ledger.recording import changing_references
 from coding.models import AuditEvent, Batch, How, LocalTerm, Release, Site, State, Tally, User
 from coding.models.releases import Removal
 from coding.releases import arrivals, removals
 from coding.releases.origins import Origin
 from coding.releases.outcomes import CHANGES
 from coding.releases.unpacking import Archive, BadRelease, open_archive
+from coding.review.local_terms import add_term
 from coding.search.methods import method_at
-from coding.workflow.ledger import changing_references
-from coding.workflow.local_terms import add_term
 from retrieval.confidence import Calibration
 from retrieval.scheme import Entry, InvalidCode, official_scheme
 

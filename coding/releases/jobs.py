@@ -8,11 +8,11 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 
-from coding import files
 from coding.errors import Refused
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import Job, Release, User
 from coding.releases import cutting
+from coding.storage import files
 
 
 def start_cut(admin: User | None, typed: Mapping[str, str]) -> Job:

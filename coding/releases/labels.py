@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from uuid import UUID, uuid4
 
-from coding.models import Decision, How, Image, Kind, ReleasedImage, Site, State
+from coding.ledger.recording import announce, append, regions_as_known
+from coding.models import Decision, DecisionKind, How, Image, ReleasedImage, Site, State
 from coding.models.releases import Split
-from coding.patients.ids import assign_patients
+from coding.privacy.patients.ids import assign_patients
 from coding.releases.origins import Origin, add_changes, mention_of
-from coding.workflow.ledger import announce, append, regions_as_known
 
 
 def give_labels(
@@ -62,7 +62,7 @@ def take_back_codes(site: Site, origin: Origin, image_ids: Collection[int]) -> i
 
 def _decision(origin: Origin, image: Image, code: str, note: str, step: UUID) -> Decision:
     batch = origin.release.batch
-    kind, state = (Kind.CODE, State.CODED) if code else (Kind.REOPEN, State.UNCODED)
+    kind, state = (DecisionKind.CODE, State.CODED) if code else (DecisionKind.REOPEN, State.UNCODED)
     reader = batch.created_by_id if batch else None
     return Decision(
         image=image, reader_id=reader, kind=kind, code=code, state=state, how=How.IMPORT, note=note, step=step

@@ -11,8 +11,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from coding.exports.chunks import in_chunks
 from coding.models import Release, ReleasedImage
+from coding.storage.chunks import in_chunks
 
 FORMAT = 2
 """Format 2 must have a list of removals in its archive, and times its card to the microsecond."""

@@ -8,21 +8,21 @@ from typing import Any
 
 from django.core.files.storage import default_storage
 
-from coding import files
 from coding.errors import Refused
-from coding.exports.chunks import in_chunks
-from coding.exports.export import Export, Overtaken
+from coding.exports.export import Export, ExportOutdated
 from coding.exports.pictures import why_withheld
-from coding.exports.zipping import ZipStream, blocks_of
+from coding.exports.withdrawn_images import why_withdrawn
 from coding.models import Image, ReleasedImage, Vector
-from coding.pseudonyms import shown
 from coding.releases import archive_layout as layout
 from coding.releases.cards import card_as_text
 from coding.releases.manifest import SEALED, canonical, manifest_of
 from coding.releases.removals import removals_for
-from coding.releases.withdrawals import why_withdrawn
-from coding.scratch import scratch_folder
 from coding.search.methods import method_at
+from coding.site.pseudonyms import shown
+from coding.storage import files
+from coding.storage.chunks import in_chunks
+from coding.storage.scratch import scratch_folder
+from coding.storage.zipping import ZipStream, blocks_of
 
 
 def as_archive(export: Export) -> Iterator[bytes]:
@@ -83,5 +83,5 @@ def _described(row: ReleasedImage, image: Image, descriptor: str) -> dict[str, A
 
 def _unusable(image: Image, fault: str) -> Refused:
     if not Image.objects.filter(pk=image.pk, stem=image.stem).exists():
-        return Overtaken("An image was erased or blacked out while this export was being written. Export again.")
+        return ExportOutdated("An image was erased or blacked out while this export was being written. Export again.")
     return Refused(f"The stored copy of image {image.pk} is {fault}. Run `irma verify`, and restore it from a backup.")

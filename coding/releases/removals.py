@@ -6,16 +6,16 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from coding import files
-from coding.exports.chunks import in_chunks
+from coding.ledger.recording import announce, changing_references
 from coding.models import Flag, How, Image, Release, ReleasedImage, State, User
 from coding.models.releases import ReleasedImageQuerySet, Removal
-from coding.patients.ids import withdraw_patients
+from coding.privacy.erasing import erase_images
+from coding.privacy.patients.ids import withdraw_patients
 from coding.releases import blackouts
 from coding.releases.labels import take_back_codes
 from coding.releases.origins import Origin, add_changes
-from coding.workflow.erasing import erase_images
-from coding.workflow.ledger import announce, changing_references
+from coding.storage import files
+from coding.storage.chunks import in_chunks
 
 CHUNK = 200
 Reason = Removal.Reason

@@ -18,9 +18,7 @@ from typing import IO, Any
 import numpy as np
 from jsonschema import Draft202012Validator
 
-from coding import files
 from coding.errors import Refused
-from coding.exports.zipping import blocks_of
 from coding.imaging.errors import Unreadable
 from coding.jobs.queue import Progress
 from coding.models import ReleasedImage
@@ -28,7 +26,9 @@ from coding.models.releases import Removal
 from coding.releases import archive_layout as layout
 from coding.releases.foreign_scans import checked_scan
 from coding.releases.manifest import FORMAT, LISTED, SEALED, line_of, seal_of, sha256_of
-from coding.scratch import scratch_file
+from coding.storage import files
+from coding.storage.scratch import scratch_file
+from coding.storage.zipping import blocks_of
 from retrieval.descriptors.base import Descriptor
 from retrieval.scheme.regions import parse_regions, region_bits, regions_of
 

@@ -13,13 +13,13 @@ from django.db.models import FilteredRelation, Q, QuerySet
 
 from coding.errors import Refused
 from coding.models import Image, Site, State
-from coding.patients.grouping import group_of
+from coding.models.images import group_of
 from coding.search import snapshots
 from coding.search.methods import method_at
 from coding.search.vectors import fetch_vectors
-from coding.site_scheme import site_scheme
-from retrieval.methods.base import Method
-from retrieval.references import References
+from coding.site.scheme import site_scheme
+from retrieval.methods import DEFAULT
+from retrieval.references import Method, References
 from retrieval.scheme.regions import regions_of
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ LABELS = {
 }
 
 
-def carriers_of(label: str, demo: bool = False) -> QuerySet[Image]:
+def labelled_images(label: str, demo: bool = False) -> QuerySet[Image]:
     if label not in LABELS:
         raise Refused(f"There is no label '{label[:40]}'. Choose from: {', '.join(LABELS)}.")
     return Image.objects.filter(LABELS[label].carriers, demo=demo)
@@ -65,8 +65,9 @@ class LiveIndex:
         if self.label == "code":
             self.references.mirror = site_scheme(site).tree.mirror
         if site.change > self.change:
-            if not self.change and not len(self.references):
-                snapshots.restore(site, self)
+            has_snapshots = (self.method.name, self.label, self.demo) == (DEFAULT, "code", False)
+            if has_snapshots and not self.change and not len(self.references):
+                self.change, self.undescribed = snapshots.restore(site, self.references)
             self._apply_changes()
             self.change = site.change
 
@@ -74,7 +75,7 @@ class LiveIndex:
         ids = list(Image.objects.filter(change__gt=self.change).values_list("pk", flat=True))
         self.references.remove(ids)
         self.undescribed.difference_update(ids)
-        carriers = carriers_of(self.label, self.demo)
+        carriers = labelled_images(self.label, self.demo)
         ids.sort()
         columns = ("pk", "patient", "flag", "own__values", "study", "code", "finding", "given_regions")
         for start in range(0, len(ids), CHUNK):

@@ -6,7 +6,7 @@ from coding.errors import Refused
 from coding.models import Site
 from retrieval.descriptors.base import Descriptor
 from retrieval.methods import DEFAULT, UnknownMethod, default, method_named
-from retrieval.methods.base import Method
+from retrieval.references import Method
 
 
 def method_at(site: Site, name: str = DEFAULT) -> Method:

@@ -3,16 +3,16 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from coding.job_kinds import MORE
-from coding.jobs.queue import schedule_chore
+from coding.jobs.kinds import CONTINUE
+from coding.jobs.queue import enqueue_housekeeping
+from coding.ledger.recording import regions_as_known
 from coding.models import Image, Job, Site, State, Tally
 from coding.search.live_index import private_index
 from coding.search.methods import method_at
 from coding.search.results import Query, advice_for, rank, subject_of
 from coding.search.vectors import VectorGone
-from coding.workflow.ledger import regions_as_known
 from retrieval.confidence import Calibration
-from retrieval.evaluation.trials import leave_one_out, sample_rows
+from retrieval.trials import leave_one_out, sample_rows
 
 CHUNK = 64
 PREDICTED = ("predicted_code", "predicted_from", "confidence", "unfamiliar", "novelty")
@@ -30,12 +30,12 @@ def schedule() -> None:
     site = Site.current()
     references = Tally.by_state()[State.CODED]
     if _calibration_is_due(site, references):
-        schedule_chore("calibrate")
+        enqueue_housekeeping("calibrate")
     if outdated(site).exists():
-        schedule_chore("predict")
+        enqueue_housekeeping("predict")
     elif _changed_since(site.predicted_at_change, REFRESH_AFTER * references):
         Site.write(prediction_round=site.prediction_round + 1, predicted_at_change=site.change)
-        schedule_chore("predict")
+        enqueue_housekeeping("predict")
 
 
 def _calibration_is_due(site: Site, references: int) -> bool:
@@ -76,7 +76,7 @@ def predict(job: Job) -> object:
                 region_bits=regions_as_known(image),
                 prediction_round=site.prediction_round,
             )
-    return MORE if images else None
+    return CONTINUE if images else None
 
 
 def calibrate(job: Job | None = None) -> None:

@@ -13,21 +13,22 @@ from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.jobs.queue import enqueue
+from coding.ledger.decisions import is_second_reader
 from coding.models import Image, Job, Site, User
 from coding.models.images import starts_like
 from coding.search import training
-from coding.search.live_index import LiveIndex, carriers_of, live_index
+from coding.search.live_index import LiveIndex, labelled_images, live_index
 from coding.search.methods import method_at
 from coding.search.vectors import VectorGone, describe, vector_of
-from coding.site_scheme import site_scheme
-from coding.workflow.decisions import is_second_reader
+from coding.site.scheme import site_scheme
 from retrieval.advice import Advice, advise
 from retrieval.confidence import Calibration
 from retrieval.descriptors.base import Features
 from retrieval.feedback import refined
 from retrieval.methods import DEFAULT
-from retrieval.methods.base import Method, Ranking, nearest_first
-from retrieval.references import References
+from retrieval.methods.nearest import nearest_first
+from retrieval.ranking import Ranking
+from retrieval.references import Method, References
 from retrieval.scheme import UNKNOWN
 from retrieval.scheme.standard_terms import pattern_from_header
 
@@ -110,7 +111,7 @@ def similar_to(site: Site, subject: Subject, query: Query) -> Result:
 
 def rank(site: Site, subject: Subject, query: Query) -> Ranking:
     method = method_at(site, query.method)
-    carriers_of(query.label)
+    labelled_images(query.label)
     if query.within and query.label != "code":
         raise Refused("A code prefix can only narrow a search by code.")
     features = _with_feedback(subject, method, query)

@@ -9,13 +9,13 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from coding import files
 from coding.jobs.queue import enqueue
 from coding.models import Image, Job, Site
-from coding.pseudonyms import keyed_digest
 from coding.search.live_index import LiveIndex, private_index
 from coding.search.methods import method_at
-from retrieval.methods.base import Method
+from coding.site.pseudonyms import keyed_digest
+from coding.storage import files
+from retrieval.references import Method
 
 RETRAIN_AFTER = 0.1
 """The share of the references that may change before the model is trained again."""

@@ -10,14 +10,14 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
-from coding import files
 from coding.errors import Retry
 from coding.imaging.errors import Unreadable
-from coding.job_kinds import MORE
+from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import Progress, progress_of
+from coding.ledger.recording import announce, changing_references
 from coding.models import Image, Job, Site, State, Vector
 from coding.search.methods import default_descriptors, method_at
-from coding.workflow.ledger import announce, changing_references
+from coding.storage import files
 from retrieval.descriptors.base import Descriptor, Features, Picture
 
 PICTURE_SIDE = 512
@@ -135,4 +135,4 @@ def describe_next(job: Job, images: QuerySet[Image], descriptor: Descriptor) -> 
 def backfill(job: Job) -> object:
     """Features for a method's first use. Only images that carry a label need them."""
     descriptor = method_at(Site.current(), job.arguments["method"]).descriptor
-    return MORE if describe_next(job, Image.objects.filter(change__gt=0), descriptor) else None
+    return CONTINUE if describe_next(job, Image.objects.filter(change__gt=0), descriptor) else None

@@ -1,16 +1,16 @@
 """Move a site to a new version of the default descriptor, in the background."""
 
-from coding.job_kinds import MORE
-from coding.jobs.queue import schedule_chore
+from coding.jobs.kinds import CONTINUE
+from coding.jobs.queue import enqueue_housekeeping
+from coding.ledger.recording import changing_references
 from coding.models import Image, Job, Site, Vector
 from coding.search.vectors import describe_next
-from coding.workflow.ledger import changing_references
 from retrieval.methods import DEFAULT, method_named
 
 
 def schedule() -> None:
     if Site.current().descriptor != method_named(DEFAULT).descriptor.key:
-        schedule_chore("upgrade")
+        enqueue_housekeeping("upgrade")
 
 
 def upgrade(job: Job) -> object:
@@ -18,7 +18,7 @@ def upgrade(job: Job) -> object:
     new = method_named(DEFAULT).descriptor
     old = Site.current().descriptor
     if old and describe_next(job, Image.objects.all(), new):
-        return MORE
+        return CONTINUE
     with changing_references() as site:
         if site.descriptor != new.key:
             Site.write(

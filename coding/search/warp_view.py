@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from coding import files
 from coding.models import Image, Site
 from coding.search.methods import method_at
 from coding.search.vectors import PICTURE_SIDE
+from coding.storage import files
 from retrieval.descriptors.base import Picture
 
 

@@ -12,10 +12,10 @@ from coding.ingest import batches, demo
 from coding.ingest.report import report_rows
 from coding.jobs.queue import live_workers
 from coding.models import Batch, Job, Role, Status, User
+from coding.privacy import erasure_previews
+from coding.privacy.erasing import SHARED, start_erasing_batch
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow import erasure_previews
-from coding.workflow.erasing import SHARED, start_erasing_batch
 
 SHARED_IMAGES_SHOWN = 48
 
@@ -58,7 +58,7 @@ def _progress(batch: Batch) -> dict[str, object]:
     done = total - counts[Status.WAITING]
     if counted := batch.jobs.filter(ended=None, total__gt=0).first():  # The demo and a pull know their size ahead.
         done, total = counted.done, counted.total
-    holdup = "" if batch.finished else batches.holdup_of(batch)
+    holdup = "" if batch.finished else batches.reason_for_delay(batch)
     if not batch.finished and batch.origin != Batch.Origin.COMMAND and not live_workers():
         holdup = "No worker is running. Start one with `irma worker`."
     return {"batch": batch, "counts": counts, "done": done, "total": total, "holdup": holdup}

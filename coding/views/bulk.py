@@ -6,13 +6,13 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.errors import Refused
+from coding.ledger.decisions import undo
 from coding.models import Role, Site
 from coding.search.predictions import outdated
-from coding.site_scheme import site_scheme
+from coding.site.scheme import site_scheme
+from coding.station import bulk, queue
+from coding.text.wording import counted
 from coding.views.access import UserRequest, page
-from coding.workflow import bulk, queue
-from coding.workflow.decisions import undo
-from coding.workflow.wording import counted
 
 FILTERS = ("batch", "modality", "region")
 REMEMBERED = 500

@@ -2,10 +2,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
+from coding.ledger.history import notes_for
 from coding.models import Role
+from coding.station.dashboard import dashboard
 from coding.views.access import UserRequest, page
-from coding.workflow.dashboard import dashboard
-from coding.workflow.history import notes_for
 
 
 @page(Role.READER)

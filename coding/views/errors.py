@@ -7,8 +7,8 @@ from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFie
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from coding.api.errors import error_body
-from coding.jobs.running import passing_fault
+from coding.jobs.running import transient_cause
+from coding.web.errors import error_body
 
 _CAUSES: dict[type, str] = {
     DisallowedHost: "This site does not go by that name. An admin can add it to IRMA_PUBLIC_URL or IRMA_ALLOWED_HOSTS.",
@@ -40,6 +40,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if (error := sys.exception()) and (reason := passing_fault(error)):
+    if (error := sys.exception()) and (reason := transient_cause(error)):
         return error_page(request, 503, f"{reason} Try again shortly.")
     return error_page(request, 500, "Something went wrong on the server. The log has its place.")

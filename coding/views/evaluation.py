@@ -8,8 +8,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.errors import Refused
+from coding.evaluation import leave_one_out
 from coding.models import Image, Job, Role
-from coding.search import evaluation
 from coding.search.live_index import LABELS
 from coding.views.access import UserRequest, page
 from coding.views.plots import line_plot
@@ -27,13 +27,13 @@ def _start(request: UserRequest, kind: str) -> HttpResponse:
     if not form.is_valid():
         raise Refused("Choose a label, and give the fewest images as a whole number.")
     plan = {name: value for name, value in form.cleaned_data.items() if value}
-    evaluation.start(kind, evaluation.Plan(**plan), request.user)
+    leave_one_out.start(kind, leave_one_out.EvaluationOptions(**plan), request.user)
     return redirect(request.path)
 
 
 def _latest(kind: str) -> dict[str, Any]:
     job = Job.objects.filter(kind=kind).order_by("id").last()
-    plan = job.arguments if job else vars(evaluation.Plan())
+    plan = job.arguments if job else vars(leave_one_out.EvaluationOptions())
     return {"job": job, "report": job.result if job else {}, "plan": plan, "labels": list(LABELS)}
 
 

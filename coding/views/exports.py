@@ -8,22 +8,23 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.exports import jobs as exports
-from coding.exports.export import FORMATS, Order
+from coding.exports.export import ExportRequest
+from coding.exports.formats import FORMATS
 from coding.exports.selection import ANY_STATE, FILTERS
-from coding.image_filters import LARGEST_ID
+from coding.exports.withdrawn_images import withdrawal_of, withdrawn_rows
+from coding.filters import LARGEST_ID
 from coding.jobs.queue import jobs_visible_to
 from coding.models import Job, JobState, Role, State, Tally
-from coding.models.releases import Side
+from coding.models.releases import Partition
 from coding.releases import jobs as release_jobs
 from coding.releases.cards import LONGEST, SCHEME_CREDIT
 from coding.releases.catalogue import releases
 from coding.releases.comparing import comparison_page
 from coding.releases.cutting import flagged_references, unscreened_references
 from coding.releases.outcomes import outcome_in_words
-from coding.releases.withdrawals import withdrawal_of, withdrawn_rows
+from coding.text.wording import counted
 from coding.views.access import UserRequest, page
 from coding.views.paging import Page, page_of
-from coding.workflow.wording import counted
 
 RECENT = 12
 
@@ -54,7 +55,7 @@ def export_page(request: UserRequest) -> HttpResponseBase:
         ],
         "formats": {name: kind for name, kind in FORMATS.items() if name != "release"},
         "states": [(State.CODED, "References"), *states, (ANY_STATE, "All images")],
-        "sides": Side.values,
+        "sides": Partition.values,
         "releases": releases().only("name")[:200],
         "references": Tally.by_state(demo=False)[State.CODED],
         "has_demo": bool(Tally.codes_in_use(demo=True)),
@@ -66,7 +67,9 @@ def _export(request: UserRequest) -> HttpResponseBase:
     form = OrderForm(request.POST)
     if not form.is_valid():
         raise Refused(form.errors.as_text())
-    order = Order(filters={name: request.POST[name] for name in FILTERS if request.POST.get(name)}, **form.cleaned_data)
+    order = ExportRequest(
+        filters={name: request.POST[name] for name in FILTERS if request.POST.get(name)}, **form.cleaned_data
+    )
     if order.identified:
         return exports.stream(request.user, order)
     exports.start_export(request.user, order)

@@ -4,10 +4,10 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.models import Role
-from coding.site_scheme import site_scheme
+from coding.site.scheme import site_scheme
+from coding.station import gallery
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow import gallery
 from retrieval.scheme import AXES, UNKNOWN
 
 

@@ -2,11 +2,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from coding.image_filters import ImageFilter, filtered
+from coding.filters import ImageFilter, filtered
+from coding.ledger.decisions import code_seen_by
 from coding.models import Image, Role, State, Tally
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow.decisions import code_seen_by
 
 
 @page(Role.READER)

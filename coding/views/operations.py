@@ -8,9 +8,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from coding import health
 from coding.jobs.queue import jobs_visible_to
 from coding.models import Role, State, Tally
+from coding.operations import health
 from coding.views.access import UserRequest, page
 
 

@@ -15,7 +15,7 @@ JOBS_SHOWN = 10
 WITHDRAWALS_SHOWN = 100
 
 
-def _valid(shape: type[inputs.Shape], typed: QueryDict) -> dict[str, Any]:
+def _valid(shape: type[inputs.Serializer], typed: QueryDict) -> dict[str, Any]:
     checked = shape(data=typed)
     if not checked.is_valid():
         problems = ((name, next(iter(e.values())) if isinstance(e, dict) else e) for name, e in checked.errors.items())

@@ -7,17 +7,17 @@ from django.shortcuts import render
 from django.urls import path
 from rest_framework.exceptions import APIException
 
-from coding import files
-from coding.api.errors import sentences
-from coding.api.images import image_to_show
-from coding.api.shapes import id_field, valid
-from coding.api.similar import QuerySerializer
 from coding.errors import Preparing, Refused
 from coding.models import Role
 from coding.search.live_index import LABELS
 from coding.search.results import Query, read_unstored, similar_to_image, similar_to_unstored
 from coding.search.warp_view import data_url, picture_of, warp_view
+from coding.storage import files
 from coding.views.access import UserRequest, page
+from coding.web.errors import sentences
+from coding.web.images import image_to_show
+from coding.web.queries import QuerySerializer
+from coding.web.serializers import id_field, validated
 from retrieval.methods import TITLES, WITH_OPTIONS
 
 
@@ -44,7 +44,7 @@ def search(request: UserRequest) -> HttpResponse:
 
 
 def _answer(request: UserRequest) -> dict[str, Any]:
-    given = dict(valid(SearchSerializer, request.POST))
+    given = dict(validated(SearchSerializer, request.POST))
     image_id, warp = given.pop("image", None), given.pop("warp", None)
     if options := request.POST.get("options", "").strip():
         given["method"] = f"{given.get('method', '')}:{options}"

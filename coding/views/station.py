@@ -9,12 +9,12 @@ from django.shortcuts import render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.image_filters import LARGEST_ID, filtered
+from coding.filters import LARGEST_ID, filtered
 from coding.models import Image, Role, Site
+from coding.station.queue import ORDERS
+from coding.station.queue_notes import rulings_for
+from coding.station.queue_scope import FILTERS
 from coding.views.access import UserRequest, page
-from coding.workflow.queue import ORDERS
-from coding.workflow.queue_notes import rulings_for
-from coding.workflow.queue_scope import FILTERS
 from retrieval.scheme.tree import WIDTHS
 
 
@@ -36,7 +36,7 @@ def code(request: UserRequest) -> HttpResponse:
             "reader": request.user.pk,
             # Unsent decisions wait in the browser, and must never reach another site that later has this address.
             "site": hashlib.sha256(f"station {Site.current().uid}".encode()).hexdigest()[:16],
-            "wish": filters | ({"order": order} if order else {}),
+            "queue_request": filters | ({"order": order} if order else {}),
             "image": opening.cleaned_data["image"],
             "orders": ORDERS,
         },

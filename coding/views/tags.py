@@ -5,9 +5,10 @@ from typing import Any
 from django import template
 from django.urls import reverse
 
-from coding.models import Batch, Role
-from coding.site_scheme import site_scheme
-from coding.workflow.wording import confidence_in_percent
+from coding.jobs.kinds import KINDS
+from coding.models import Batch, Job, Role
+from coding.site.scheme import site_scheme
+from coding.text.wording import confidence_in_percent
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS
 
@@ -71,3 +72,8 @@ def filter_choices() -> dict[str, object]:
 @register.filter
 def percent(share: float | None, decimals: int = 1) -> str:
     return "\u2013" if share is None or share == "" else f"{100 * share:.{decimals}f}%"
+
+
+@register.filter
+def job_title(job: Job) -> str:
+    return KINDS[job.kind].title

@@ -6,8 +6,8 @@ from typing import Any
 from retrieval.advice import Advice, advise
 from retrieval.confidence import Calibration
 from retrieval.evaluation.shares import mean
-from retrieval.evaluation.trials import Trial
 from retrieval.scheme import Scheme
+from retrieval.trials import Trial
 
 FOLDS = 5
 SURE = 0.95

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from retrieval.confidence import Calibration
 from retrieval.evaluation.reliability import reliability_report, unseen_advice
 from retrieval.evaluation.shares import mean, wilson_interval
-from retrieval.evaluation.trials import Trial
 from retrieval.scheme import AXES, UNKNOWN, WIDTHS, Scheme, hierarchical_error
 from retrieval.scheme.classes_2005 import class_of
 from retrieval.scheme.error import axis_error
 from retrieval.scheme.regions import REGIONS, region_bits
+from retrieval.trials import Trial
 
 SHOWN = range(1, 11)
 MOST_CONFUSIONS = 20

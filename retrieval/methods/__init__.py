@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 
 from retrieval.distances.options import Distortion
-from retrieval.methods.base import Method
+from retrieval.references import Method
 
 DEFAULT = "default"
 _METHODS = {

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from retrieval import index
 from retrieval.descriptors.base import Descriptor, Features
 from retrieval.descriptors.default import DESCRIPTOR, EVEN
-from retrieval.methods.base import Method, Ranking
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
 
 PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""

@@ -13,9 +13,10 @@ from retrieval.distances.divergence import jensen_shannon
 from retrieval.distances.euclidean import icon_distances
 from retrieval.distances.options import Distortion
 from retrieval.methods import TITLES
-from retrieval.methods.base import Method, Ranking, nearest_first
+from retrieval.methods.nearest import nearest_first
 from retrieval.methods.scan import Rows, in_blocks, rows_by_id
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
 
 TEXTURE_WEIGHT = 0.2
 

@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 from retrieval.descriptors.base import Features
 from retrieval.descriptors.fusion import Fusion
 from retrieval.descriptors.textures import CURVELET_LENGTH, PATTERN_LENGTH, SHEARLET_LENGTH, TEXTURES
-from retrieval.evaluation.trials import sample_rows
 from retrieval.methods import TITLES
-from retrieval.methods.base import Method, Ranking
 from retrieval.methods.scan import scan
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
+from retrieval.trials import sample_rows
 
 if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestClassifier

@@ -5,9 +5,10 @@ from retrieval.descriptors.icons import ICON, SMALL_ICON
 from retrieval.distances.correlation import correlation_with
 from retrieval.distances.euclidean import icon_distances
 from retrieval.methods import TITLES
-from retrieval.methods.base import Method, Ranking, nearest_first
+from retrieval.methods.nearest import nearest_first
 from retrieval.methods.scan import rows_by_id, scan
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
 
 
 class Euclid(Method):

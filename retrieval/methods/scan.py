@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from retrieval.methods.base import Ranking, nearest_first
+from retrieval.methods.nearest import nearest_first
+from retrieval.ranking import Ranking
 from retrieval.references import Mask, References
 
 BLOCK = 1024

@@ -9,10 +9,11 @@ from retrieval.descriptors.base import Features
 from retrieval.descriptors.subwindows import SIDE, WINDOW, WINDOW_SOURCE, random_windows
 from retrieval.distances.euclidean import icon_distances
 from retrieval.methods import TITLES
-from retrieval.methods.base import Method, Ranking, nearest_first
 from retrieval.methods.extra_trees import Tree, classify, grow
+from retrieval.methods.nearest import nearest_first
 from retrieval.methods.scan import BLOCK, Rows, rows_by_id
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
 
 TREES = 25
 TRIES = WINDOW

@@ -9,9 +9,9 @@ from retrieval.descriptors.cooccurrence import COOCCURRENCE
 from retrieval.descriptors.tamura import TAMURA
 from retrieval.distances.divergence import jensen_shannon
 from retrieval.methods import TITLES
-from retrieval.methods.base import Method, Ranking
 from retrieval.methods.scan import scan
-from retrieval.references import Mask, References
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, Method, References
 
 
 class Tamura(Method):

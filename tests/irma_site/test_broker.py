@@ -5,7 +5,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from irma_site.environment import broker_url
-from tests.deployments import Redis, program
+from testbed.deployments import Redis, program
 
 WAKE = """
 from coding.jobs.queue import wake_a_worker

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.deployments import FileStore
+from testbed.deployments import FileStore
 
 pytestmark = pytest.mark.slow
 

@@ -6,14 +6,14 @@ from skimage import data as photographs
 
 from benchmarks import accuracy
 from benchmarks.hospitals import body_part, irma, unifesp
-from benchmarks.labelled_sets import UNIFESP_REGIONS
 from retrieval.advice import advise
 from retrieval.confidence import Calibration
 from retrieval.descriptors.default import describe
-from retrieval.evaluation.trials import leave_one_out
 from retrieval.methods.default import Default
 from retrieval.scheme import official_scheme
 from retrieval.teaching import teaching_order
+from retrieval.trials import leave_one_out
+from testbed.labelled_sets import UNIFESP_REGIONS
 
 pytestmark = pytest.mark.real_data
 

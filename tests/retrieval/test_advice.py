@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from retrieval.advice import advise
 from retrieval.confidence import Calibration
-from retrieval.methods.base import Ranking
+from retrieval.ranking import Ranking
 from retrieval.scheme import AXES, UNKNOWN, WIDTHS, official_scheme
 from tests.retrieval.made_vectors import ABDOMEN, CHEST, LEFT_KNEE, RIGHT_KNEE
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from retrieval.confidence import Calibration
-from retrieval.evaluation.trials import Trial, leave_one_out
-from retrieval.methods.base import Ranking
+from retrieval.ranking import Ranking
+from retrieval.trials import Trial, leave_one_out
 from tests.retrieval.made_vectors import ABDOMEN, CHEST, PELVIS, cluster, references_of, site
 
 EVIDENCE = {"unexplained": 0.1, "references": 2000, "labels": 50, "lone_share": 0.05}

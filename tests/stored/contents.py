@@ -16,7 +16,7 @@ def contents(site, admin):
             "history": [picked(event, "kind", "code", "reader", "note") for event in admin.every(f"{url}history/")],
         }
     pixels = site.python(
-        "from coding.files import open_scan\n"
+        "from coding.storage.files import open_scan\n"
         "for image in Image.objects.kept().order_by('id'):\n"
         "    with open_scan(image.stem) as scan: print(scan.pixel_digest())"
     )

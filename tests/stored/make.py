@@ -16,13 +16,14 @@ import numpy as np
 import PIL.Image
 
 from coding.imaging.phantoms import CODES, draw
-from tests.deployments import Deployment
-from tests.dicom_factory import make_dicom
+from testbed.deployments import Deployment
+from testbed.dicom_factory import make_dicom
 from tests.stored.contents import contents
 
 WORK = """
-from coding.workflow import erasing, local_terms, screening
-from coding.workflow.decisions import Choice, decide, undo
+from coding.privacy import erasing, screening
+from coding.review import local_terms
+from coding.ledger.decisions import Choice, decide, undo
 admin, reader = User.objects.order_by("username")
 local_terms.add_term(admin, "entry", "anatomy", "949", "both knees")
 first, second, third, erased = Image.objects.filter(code="").order_by("id")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.deployments import Api
+from testbed.deployments import Api
 from tests.stored.contents import contents
 
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))

@@ -12,7 +12,7 @@ from django.core.management import get_commands
 
 from coding.imaging.phantoms import CODES
 from irma_site.command import HELP
-from tests.deployments import PASSWORD, Api, wait_until
+from testbed.deployments import PASSWORD, Api, wait_until
 from tests.sites import drawn
 
 pytestmark = pytest.mark.slow

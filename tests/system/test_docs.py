@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.workload import small_dicom
+from testbed.workload import small_dicom
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.deployments import Api, Deployment, FileStore, Missing, free_port, program
-from tests.system.workload import CODES, Workload, folder_of, small_dicom
+from testbed.deployments import Api, Deployment, FileStore, Missing, free_port, program
+from testbed.workload import CODES, Workload, folder_of, small_dicom
 
 pytestmark = pytest.mark.slow
 

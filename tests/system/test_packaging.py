@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.deployments import Api, free_port, listens, program, wait_until
-from tests.system.workload import small_dicom
+from testbed.deployments import Api, free_port, listens, program, wait_until
+from testbed.workload import small_dicom
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]

@@ -3,11 +3,11 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
+from coding.evaluation import leave_one_out
 from coding.imaging.phantoms import CODES
-from coding.models import Image, Kind, Site
-from coding.search import evaluation
-from coding.workflow import screening
-from coding.workflow.decisions import Choice, decide
+from coding.ledger.decisions import Choice, decide
+from coding.models import DecisionKind, Image, Site
+from coding.privacy import screening
 from tests.access.walk import least_roles, patterns, url_of
 from tests.sites import drawn
 
@@ -44,17 +44,17 @@ def test_an_empty_site_has_no_serious_fault_on_a_portrait_monitor(site, live_ser
 
 
 def test_a_site_in_use_has_no_serious_fault_on_a_small_screen(site, live_server, open_page, monkeypatch):
-    monkeypatch.setattr(evaluation, "NAMES", ("default", "euclid"))
+    monkeypatch.setattr(leave_one_out, "NAMES", ("default", "euclid"))
     first, *references = site.add(each=3)
     disputed, asked, sure, *_ = site.add(each=2, coded=False)
     admin, reader = site.user("admin"), site.user("reader")
     decide(reader, [Choice(references[0].pk, CODES[7], replaces=references[0].code, suggested=CODES[0])])
     Site.write(second_reading_share=1)
-    decide(reader, [Choice(disputed.pk, CODES[0]), Choice(asked.pk, kind=Kind.QUESTION, note="Which side?")])
+    decide(reader, [Choice(disputed.pk, CODES[0]), Choice(asked.pk, kind=DecisionKind.QUESTION, note="Which side?")])
     decide(site.user("reader", "second-reader"), [Choice(disputed.pk, CODES[1])])
     screening.raise_flag(reader, first)
     for kind in ("evaluate", "compare"):
-        evaluation.start(kind, evaluation.Plan(), admin)
+        leave_one_out.start(kind, leave_one_out.EvaluationOptions(), admin)
     site.idle()
     Image.objects.filter(pk=sure.pk).update(confidence=0.99, unfamiliar=False)
     page = open_page(live_server.url, "admin")

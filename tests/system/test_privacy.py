@@ -10,9 +10,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from testbed.deployments import wait_until
+from testbed.shared_data import DATA
 from tests.access.walk import least_roles, patterns, url_of
-from tests.deployments import wait_until
-from tests.shared_data import DATA
 
 pytestmark = [pytest.mark.slow, pytest.mark.real_data]
 FILES = DATA / "dicom/files"

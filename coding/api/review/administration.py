@@ -8,15 +8,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
 from coding.api.paging import NewestFirst
-from coding.api.shapes import Shape, valid
 from coding.models import AuditEvent, LocalTerm, Role
-from coding.workflow import audit, local_terms
+from coding.review import audit_trail, local_terms
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 from retrieval.scheme import AXES
 
 
-class AuditEventSerializer(Shape):
+class AuditEventSerializer(Serializer):
     id = serializers.IntegerField()
     at = serializers.DateTimeField()
     user = serializers.CharField(source="actor.username", allow_null=True)
@@ -24,12 +24,12 @@ class AuditEventSerializer(Shape):
     facts = serializers.DictField()
 
 
-class AuditFilterSerializer(Shape):
+class AuditFilterSerializer(Serializer):
     action = serializers.CharField(max_length=40, required=False)
     user = serializers.CharField(max_length=150, required=False)
 
 
-class LocalTermSerializer(Shape):
+class LocalTermSerializer(Serializer):
     id = serializers.IntegerField(read_only=True)
     kind = serializers.ChoiceField(LocalTerm.Kind.values)
     axis = serializers.ChoiceField(AXES)
@@ -47,7 +47,7 @@ class AuditTrail(ListAPIView[AuditEvent]):
     def get_queryset(self) -> QuerySet[AuditEvent]:
         if getattr(self, "swagger_fake_view", False):
             return AuditEvent.objects.none()
-        return audit.events(**valid(AuditFilterSerializer, self.request.query_params))
+        return audit_trail.events(**validated(AuditFilterSerializer, self.request.query_params))
 
 
 class LocalTerms(ListAPIView[LocalTerm]):
@@ -60,7 +60,7 @@ class LocalTerms(ListAPIView[LocalTerm]):
     @extend_schema(request=LocalTermSerializer, responses={201: LocalTermSerializer})
     def post(self, request: Request) -> Response:
         """Add one. Adding the same again changes nothing."""
-        term = local_terms.add_term(user_of(request), **valid(LocalTermSerializer, request.data))
+        term = local_terms.add_term(user_of(request), **validated(LocalTermSerializer, request.data))
         return Response(LocalTermSerializer(term).data, 201)
 
 

@@ -5,13 +5,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.shapes import Shape, valid
 from coding.models import Role, Site
-from coding.workflow import agreement
+from coding.review import agreement
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 
 
-class KappaSerializer(Shape):
+class KappaSerializer(Serializer):
     agreement = serializers.FloatField(allow_null=True, help_text="The share of pairs that agree.")
     kappa = serializers.FloatField(allow_null=True, help_text="Cohen's kappa; null where it is undefined.")
 
@@ -25,13 +25,13 @@ class ReaderAgreementSerializer(PairsSerializer):
     reader = serializers.CharField()
 
 
-class ReadingErrorsSerializer(Shape):
+class ReadingErrorsSerializer(Serializer):
     readings = serializers.IntegerField()
     wrong = serializers.IntegerField()
     error = serializers.FloatField(allow_null=True)
 
 
-class AdoptionSerializer(Shape):
+class AdoptionSerializer(Serializer):
     adopted = ReadingErrorsSerializer()
     own = ReadingErrorsSerializer()
     p_value = serializers.FloatField(allow_null=True, help_text="Fisher's exact test, two-sided.")
@@ -42,7 +42,7 @@ class AgreementSerializer(PairsSerializer):
     adoption = AdoptionSerializer()
 
 
-class SecondReadingSerializer(Shape):
+class SecondReadingSerializer(Serializer):
     share = serializers.FloatField(min_value=0, max_value=1)
     hides_suggestions = serializers.BooleanField()
 
@@ -69,7 +69,7 @@ class SecondReading(APIView):
     @extend_schema(request=SecondReadingSerializer, responses=SecondReadingSerializer)
     def put(self, request: Request) -> Response:
         """Set the share of newly coded images that go to a second reader."""
-        agreement.set_second_reading(user_of(request), **valid(SecondReadingSerializer, request.data))
+        agreement.set_second_reading(user_of(request), **validated(SecondReadingSerializer, request.data))
         return self.get(request)
 
 

@@ -8,23 +8,22 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import image_for
-from coding.api.review.shapes import HistoryEventSerializer, ReviewStepSerializer, note_field, step_response
-from coding.api.shapes import Shape, valid
+from coding.api.review.serializers import HistoryEventSerializer, ReviewStepSerializer, note_field, step_response
 from coding.models import Image, Role
-from coding.site_scheme import site_scheme
-from coding.workflow.disputes import CAUSES, dispute_about, disputed, rule
+from coding.review.disputes import CAUSES, dispute_about, disputed, rule
+from coding.site.scheme import site_scheme
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, validated
 
 
-class DisputeSerializer(Shape):
+class DisputeSerializer(Serializer):
     image_id = serializers.IntegerField(source="image.pk")
     cause = serializers.ChoiceField(list(CAUSES))
     readings = HistoryEventSerializer(many=True, help_text="Oldest first.")
     differing_axes = serializers.ListField(child=serializers.CharField())
 
 
-class RulingSerializer(Shape):
+class RulingSerializer(Serializer):
     code = serializers.CharField(max_length=40, allow_null=True, help_text="Null, with a note: it cannot be coded.")
     note = note_field()
 
@@ -49,7 +48,7 @@ class Ruling(APIView):
     def post(self, request: Request, id: int) -> Response:
         """Settle a dispute. 409 if the image is not, or no longer, with a reviewer."""
         image = image_for(request, id)
-        return step_response([rule(user_of(request), image.pk, **valid(RulingSerializer, request.data))])
+        return step_response([rule(user_of(request), image.pk, **validated(RulingSerializer, request.data))])
 
 
 urlpatterns = [

@@ -8,23 +8,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.shapes import Shape, valid
 from coding.errors import ChoiceNeeded
 from coding.models import Batch, Site
-from coding.patients.finding import Match
-from coding.patients.ids import id_of
-from coding.workflow import erasing_patients, erasure_previews
+from coding.privacy import erasing_patients, erasure_previews
+from coding.privacy.patients.finding import Match
+from coding.privacy.patients.ids import id_of
+from coding.web.images import user_of
+from coding.web.serializers import Serializer, validated
 
 
-class ImagesOfBatchSerializer(Shape):
+class ImagesOfBatchSerializer(Serializer):
     id = serializers.IntegerField()
     label = serializers.CharField()  # type: ignore[assignment]
     created = serializers.DateTimeField()
     images = serializers.IntegerField()
 
 
-class ReportLeftSerializer(Shape):
+class ReportLeftSerializer(Serializer):
     image = serializers.IntegerField()
     code = serializers.CharField()
     study_uid = serializers.CharField()
@@ -32,7 +32,7 @@ class ReportLeftSerializer(Shape):
     obstacle = serializers.CharField()
 
 
-class PacsReportsSerializer(Shape):
+class PacsReportsSerializer(Serializer):
     pacs_reports = serializers.IntegerField(help_text="How many reports erasing withdraws from the PACS.")
     pacs_reports_left = ReportLeftSerializer(many=True, help_text="Those that must be removed there by hand.")
 
@@ -43,7 +43,7 @@ class BatchErasureSerializer(PacsReportsSerializer):
     shared_with = ImagesOfBatchSerializer(many=True)
 
 
-class PatientErasureSerializer(Shape):
+class PatientErasureSerializer(Serializer):
     patient_id = serializers.CharField(max_length=200)
     issuer = serializers.CharField(max_length=200, default="", allow_blank=True)
     erase = serializers.BooleanField(default=False, help_text="Unless this is true, the images are only listed.")
@@ -68,7 +68,7 @@ class PatientGroupSerializer(PacsReportsSerializer):
     report_row_names = serializers.ListField(child=serializers.CharField(), help_text="The first few names.")
 
 
-class PatientImagesSerializer(Shape):
+class PatientImagesSerializer(Serializer):
     images = serializers.ListField(child=serializers.IntegerField(), help_text="Those of the chosen groups.")
     erased = serializers.BooleanField()
     needs_choice = serializers.BooleanField(help_text="If true, erasing without `groups` answers 409.")
@@ -80,7 +80,7 @@ class PatientErasure(APIView):
     @extend_schema(request=PatientErasureSerializer, responses=PatientImagesSerializer)
     def post(self, request: Request) -> Response:
         """List a patient's images, or erase them for good. The id is sent in the body, so that no log holds it."""
-        given = valid(PatientErasureSerializer, request.data)
+        given = validated(PatientErasureSerializer, request.data)
         wanted = id_of(Site.current(), given["patient_id"], given["issuer"])
         nobody = erasing_patients.PatientErasure([], [], needs_choice=False)
         erasure = erasing_patients.plan(wanted, given.get("groups")) if wanted else nobody

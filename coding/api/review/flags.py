@@ -1,69 +1,29 @@
-from typing import Any
-
 from django.http import HttpResponse
-from django.urls import path, reverse
+from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import serializers
+from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import image_for, scan_with_frame
-from coding.api.shapes import Shape, valid
+from coding.api.images import scan_with_frame
 from coding.models import Flag, Image, Role
-from coding.workflow import screening
+from coding.privacy import screening
+from coding.web.flagged_images import FlaggedImageSerializer, boxes_field
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, validated
 
 MOST_BOXES = 500
 
 
-def _boxes_field(**options: int) -> serializers.ListField:
-    box = serializers.ListField(child=serializers.FloatField(min_value=0, max_value=1), min_length=4, max_length=4)
-    return serializers.ListField(
-        child=box,
-        help_text="Each is left, top, right and bottom, as fractions of the picture.",
-        **options,  # type: ignore[arg-type]
-    )
+class ClearingSerializer(Serializer):
+    saw_boxes = boxes_field(required=False)
 
 
-class TextViewSerializer(Shape):
-    frame = serializers.IntegerField(help_text="Counted from 0.")
-    view = serializers.CharField()
-    title = serializers.CharField()
-    picture = serializers.CharField(help_text="The address of the picture in which text was found.")
-
-
-class FlaggedImageSerializer(Shape):
-    id = serializers.IntegerField()
-    flag = serializers.ChoiceField(Flag.values, allow_blank=True)
-    screened = serializers.BooleanField(help_text="Until it is, no boxes are proposed.")
-    frames = serializers.IntegerField()
-    text_boxes = _boxes_field()
-    text_views = serializers.SerializerMethodField()
-
-    @extend_schema_field(TextViewSerializer(many=True))
-    def get_text_views(self, image: Image) -> list[dict[str, Any]]:
-        from coding.imaging.screened_views import VIEWS
-
-        return [
-            {
-                **found,
-                "title": VIEWS[found["view"]].title,
-                "picture": reverse("api-screened-view", args=[image.pk, found["frame"], found["view"]]),
-            }
-            for found in image.text_views
-        ]
-
-
-class ClearingSerializer(Shape):
-    saw_boxes = _boxes_field(required=False)
-
-
-class BlackoutSerializer(Shape):
-    boxes = _boxes_field(min_length=1, max_length=MOST_BOXES)
+class BlackoutSerializer(Serializer):
+    boxes = boxes_field(min_length=1, max_length=MOST_BOXES)
 
 
 class FlaggedImages(ListAPIView[Image]):
@@ -84,7 +44,7 @@ class Blackout(APIView):
         The flag is cleared only if no text remains: `GET images/{id}/screening/` tells.
         """
         image = image_for(request, id)
-        screening.black_out(user_of(request), image, valid(BlackoutSerializer, request.data)["boxes"])
+        screening.black_out(user_of(request), image, validated(BlackoutSerializer, request.data)["boxes"])
         return Response(status=204)
 
 
@@ -99,7 +59,7 @@ class FlagClearing(APIView):
         """
         image = image_for(request, id)
         body = request.data if request.content_type.startswith("application/json") else None  # It is optional.
-        screening.clear_flag(user_of(request), image, valid(ClearingSerializer, body or {}).get("saw_boxes"))
+        screening.clear_flag(user_of(request), image, validated(ClearingSerializer, body or {}).get("saw_boxes"))
         return Response(status=204)
 
 

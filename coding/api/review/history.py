@@ -5,16 +5,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import image_for
-from coding.api.review.shapes import HistoryEventSerializer
-from coding.api.shapes import Shape
+from coding.api.review.serializers import HistoryEventSerializer
+from coding.ledger.decisions import is_second_reader
+from coding.ledger.history import LONGEST, history_of
 from coding.models import Role
-from coding.workflow.decisions import is_second_reader
-from coding.workflow.history import LONGEST, history_of
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer
 
 
-class HistorySerializer(Shape):
+class HistorySerializer(Serializer):
     blind = serializers.BooleanField(help_text="You may give its second reading, so its history is left out.")
     results = HistoryEventSerializer(many=True, help_text=f"The last {LONGEST} decisions, newest first.")
 

@@ -7,24 +7,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import image_for
-from coding.api.review.shapes import ReviewStepSerializer, note_field, step_response
-from coding.api.shapes import Shape, id_field, valid
-from coding.image_filters import ImageFilter
-from coding.models import Kind, Role
-from coding.workflow import recoding, tracing
-from coding.workflow.decisions import MOST_IN_ONE_STEP, Choice, decide
+from coding.api.review.serializers import ReviewStepSerializer, note_field, step_response
+from coding.filters import ImageFilter
+from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide
+from coding.models import DecisionKind, Role
+from coding.review import recoding, tracing
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, id_field, validated
 
 FILTERS = ", ".join(ImageFilter.base_filters)
 
 
-class ReopeningSerializer(Shape):
+class ReopeningSerializer(Serializer):
     replaces = serializers.CharField(max_length=40, allow_null=True, help_text="The code that you saw, or null.")
     note = note_field()
 
 
-class FollowerSerializer(Shape):
+class FollowerSerializer(Serializer):
     image_id = serializers.IntegerField()
     code = serializers.CharField()
     adopted_from = serializers.IntegerField()
@@ -34,17 +33,17 @@ class FollowerSerializer(Shape):
     outdated = serializers.BooleanField(help_text="The traced image no longer has the code that was passed on.")
 
 
-class FollowersSerializer(Shape):
+class FollowersSerializer(Serializer):
     results = FollowerSerializer(many=True, help_text=f"The nearest {MOST_IN_ONE_STEP:,}.")
 
 
-class ChosenFollowersSerializer(Shape):
+class ChosenFollowersSerializer(Serializer):
     images = serializers.ListField(
         child=id_field(), max_length=MOST_IN_ONE_STEP, required=False, help_text="By default, the outdated ones."
     )
 
 
-class RecodingSerializer(Shape):
+class RecodingSerializer(Serializer):
     selection = serializers.DictField(
         child=serializers.CharField(max_length=64), help_text=f"Filters of the image list: {FILTERS}."
     )
@@ -61,14 +60,14 @@ class PreviewedRecodingSerializer(RecodingSerializer):
     note = note_field()
 
 
-class CodeChangeSerializer(Shape):
+class CodeChangeSerializer(Serializer):
     old = serializers.CharField()
     new = serializers.CharField()
     image_ids = serializers.ListField(child=serializers.IntegerField())
     problem = serializers.CharField(allow_blank=True, help_text="Why `new` cannot be given, or empty.")
 
 
-class RecodingPlanSerializer(Shape):
+class RecodingPlanSerializer(Serializer):
     images = serializers.IntegerField()
     changes = CodeChangeSerializer(many=True)
     fingerprint = serializers.CharField()
@@ -80,7 +79,9 @@ class Reopening(APIView):
     @extend_schema(request=ReopeningSerializer, responses=ReviewStepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Take the image's code away, and put it back into the queue."""
-        choice = Choice(image_for(request, id).pk, kind=Kind.REOPEN, **valid(ReopeningSerializer, request.data))
+        choice = Choice(
+            image_for(request, id).pk, kind=DecisionKind.REOPEN, **validated(ReopeningSerializer, request.data)
+        )
         return step_response(decide(user_of(request), [choice]))
 
 
@@ -100,7 +101,7 @@ class FollowersReopening(APIView):
     @extend_schema(request=ChosenFollowersSerializer, responses=ReviewStepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Reopen followers, as one step."""
-        image, given = image_for(request, id), valid(ChosenFollowersSerializer, request.data)
+        image, given = image_for(request, id), validated(ChosenFollowersSerializer, request.data)
         return step_response(tracing.reopen_followers(user_of(request), image, given.get("images")))
 
 
@@ -110,7 +111,7 @@ class RecodingPreview(APIView):
     @extend_schema(request=RecodingSerializer, responses=RecodingPlanSerializer)
     def post(self, request: Request) -> Response:
         """What a recoding would change. Nothing is changed."""
-        return Response(RecodingPlanSerializer(recoding.plan(**valid(RecodingSerializer, request.data))).data)
+        return Response(RecodingPlanSerializer(recoding.plan(**validated(RecodingSerializer, request.data))).data)
 
 
 class Recoding(APIView):
@@ -119,7 +120,7 @@ class Recoding(APIView):
     @extend_schema(request=PreviewedRecodingSerializer, responses=ReviewStepSerializer)
     def post(self, request: Request) -> Response:
         """Apply a preview as one step. 409 if the selection has changed since."""
-        return step_response(recoding.recode(user_of(request), **valid(PreviewedRecodingSerializer, request.data)))
+        return step_response(recoding.recode(user_of(request), **validated(PreviewedRecodingSerializer, request.data)))
 
 
 urlpatterns = [

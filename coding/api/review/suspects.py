@@ -6,22 +6,21 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import image_for
 from coding.api.jobs import JobSerializer
-from coding.api.review.shapes import ReviewStepSerializer, note_field, step_response
-from coding.api.shapes import Shape, valid
-from coding.models import Kind, Role
-from coding.search.suspects import page_of_cases, start_search
-from coding.workflow.decisions import Choice, decide
+from coding.api.review.serializers import ReviewStepSerializer, note_field, step_response
+from coding.ledger.decisions import Choice, decide
+from coding.models import DecisionKind, Role
+from coding.review.suspects import page_of_cases, start_search
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, validated
 
 
-class WitnessSerializer(Shape):
+class WitnessSerializer(Serializer):
     id = serializers.IntegerField()
     code = serializers.CharField()
 
 
-class SuspectSerializer(Shape):
+class SuspectSerializer(Serializer):
     image_id = serializers.IntegerField()
     code = serializers.CharField()
     suggested = serializers.CharField(help_text="What the other references would give it; often its own code.")
@@ -32,18 +31,18 @@ class SuspectSerializer(Shape):
     twin = WitnessSerializer(allow_null=True, help_text="A near-duplicate with another code.")
 
 
-class SuspectPageSerializer(Shape):
+class SuspectPageSerializer(Serializer):
     next = serializers.CharField(allow_null=True)
     results = SuspectSerializer(many=True)
 
 
-class SuspectQuerySerializer(Shape):
+class SuspectQuerySerializer(Serializer):
     twins = serializers.BooleanField(default=False, help_text="Only near-duplicates with different codes.")
     page_size = serializers.IntegerField(min_value=1, max_value=1000, default=100)
     cursor = serializers.CharField(max_length=80, required=False)
 
 
-class ConfirmationSerializer(Shape):
+class ConfirmationSerializer(Serializer):
     code = serializers.CharField(max_length=40, help_text="The code that you saw.")
     note = note_field()
 
@@ -54,7 +53,7 @@ class Suspects(APIView):
     @extend_schema(parameters=[SuspectQuerySerializer], responses=SuspectPageSerializer)
     def get(self, request: Request) -> Response:
         """References as of the last search, most doubtful first, without those confirmed or changed since."""
-        given = valid(SuspectQuerySerializer, request.query_params)
+        given = validated(SuspectQuerySerializer, request.query_params)
         cases, cursor = page_of_cases(given["twins"], given["page_size"], given.get("cursor", ""))
         following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
         return Response({"next": following, "results": [case.as_json() for case in cases]})
@@ -71,8 +70,8 @@ class Confirmation(APIView):
     @extend_schema(request=ConfirmationSerializer, responses=ReviewStepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Say that the code is right, which takes the image off the list of suspects."""
-        image, given = image_for(request, id), valid(ConfirmationSerializer, request.data)
-        choice = Choice(image.pk, given["code"], given["code"], Kind.CONFIRMATION, note=given["note"])
+        image, given = image_for(request, id), validated(ConfirmationSerializer, request.data)
+        choice = Choice(image.pk, given["code"], given["code"], DecisionKind.CONFIRMATION, note=given["note"])
         return step_response(decide(user_of(request), [choice]))
 
 

@@ -8,16 +8,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import SAW_STATE, CodeChoiceSerializer, image_for
-from coding.api.shapes import Shape, valid
-from coding.models import Decision, Kind, Role, State
-from coding.workflow import screening
-from coding.workflow.decisions import Choice, decide, undo
-from coding.workflow.queue_series import code_series
+from coding.api.images import SAW_STATE, CodeChoiceSerializer
+from coding.ledger.decisions import Choice, decide, undo
+from coding.models import Decision, DecisionKind, Role, State
+from coding.privacy import screening
+from coding.station.queue_series import code_series
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, validated
 
 
-class NotedChoiceSerializer(Shape):
+class NotedChoiceSerializer(Serializer):
     note = serializers.CharField(max_length=1000)
     replaces = serializers.CharField(
         max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
@@ -26,7 +26,7 @@ class NotedChoiceSerializer(Shape):
     step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
 
 
-class DecidedStepSerializer(Shape):
+class DecidedStepSerializer(Serializer):
     step = serializers.UUIDField()
     images = serializers.ListField(child=serializers.IntegerField(), help_text="Those that the step changed.")
 
@@ -39,11 +39,11 @@ class ImageUncodable(APIView):
     """Say why the image cannot be coded."""
 
     role = Role.READER
-    kind = Kind.UNCODABLE
+    kind = DecisionKind.UNCODABLE
 
     @extend_schema(request=NotedChoiceSerializer, responses=DecidedStepSerializer)
     def post(self, request: Request, id: int) -> Response:
-        image, given = image_for(request, id), valid(NotedChoiceSerializer, request.data)
+        image, given = image_for(request, id), validated(NotedChoiceSerializer, request.data)
         step = given.pop("step", None)
         return _step(decide(user_of(request), [Choice(image.pk, kind=self.kind, **given)], step))
 
@@ -51,7 +51,7 @@ class ImageUncodable(APIView):
 class ImageQuestion(ImageUncodable):
     """Pass the image to a reviewer, with a note."""
 
-    kind = Kind.QUESTION
+    kind = DecisionKind.QUESTION
 
 
 class SeriesCode(APIView):
@@ -60,7 +60,7 @@ class SeriesCode(APIView):
     @extend_schema(request=CodeChoiceSerializer, responses=DecidedStepSerializer)
     def put(self, request: Request, id: int) -> Response:
         """Give the code to this image and to all of its CT or MR series that wait for one, in one step."""
-        image, given = image_for(request, id), valid(CodeChoiceSerializer, request.data)
+        image, given = image_for(request, id), validated(CodeChoiceSerializer, request.data)
         step = given.pop("step", None)
         return _step(code_series(user_of(request), image, Choice(image.pk, **given), step))
 

@@ -9,8 +9,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from coding.api.images import image_for, scan_with_frame
+from coding.api.images import scan_with_frame
 from coding.models import Role
+from coding.web.images import image_for
 
 BINARY = "application/octet-stream"
 

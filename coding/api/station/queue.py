@@ -9,23 +9,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.access import user_of
-from coding.api.images import ImageSerializer, image_for, image_json
-from coding.api.shapes import Shape, id_field, valid
-from coding.image_filters import CODE_PREFIX
+from coding.api.images import ImageSerializer, image_json
+from coding.filters import CODE_PREFIX
 from coding.models import Image, Role, User
-from coding.site_scheme import site_scheme
-from coding.workflow import queue
-from coding.workflow.queue_notes import note_on
-from coding.workflow.queue_scope import FILTERS
-from coding.workflow.queue_series import waiting_slices
+from coding.site.scheme import site_scheme
+from coding.station import queue
+from coding.station.queue_notes import note_on
+from coding.station.queue_scope import FILTERS
+from coding.station.queue_series import waiting_slices
+from coding.web.images import image_for, user_of
+from coding.web.serializers import Serializer, id_field, validated
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS
 
 MOST_HELD = 50
 
 
-class HeldImagesSerializer(Shape):
+class HeldImagesSerializer(Serializer):
     holding = serializers.ListField(
         child=id_field(), max_length=MOST_HELD, default=list, help_text="The images that you have been handed."
     )
@@ -45,7 +45,7 @@ class QueueWishSerializer(HeldImagesSerializer):
     after = id_field(required=False, help_text="When going over codes, the last image that you were handed.")
 
 
-class NoteForReadersSerializer(Shape):
+class NoteForReadersSerializer(Serializer):
     kind = serializers.CharField()
     by = serializers.CharField(allow_null=True)
     text = serializers.CharField()
@@ -59,7 +59,7 @@ class ImageToCodeSerializer(ImageSerializer):
     reserved = serializers.BooleanField(help_text="False if another reader has it.")
 
 
-class HandoutSerializer(Shape):
+class HandoutSerializer(Serializer):
     order = serializers.CharField()
     held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
     images = ImageToCodeSerializer(many=True)
@@ -67,7 +67,7 @@ class HandoutSerializer(Shape):
     skipped = serializers.IntegerField(allow_null=True, help_text="Those you put off; counted once none are left.")
 
 
-class SignedInSerializer(Shape):
+class SignedInSerializer(Serializer):
     id = serializers.IntegerField()
     username = serializers.CharField()
 
@@ -92,17 +92,17 @@ class Queue(APIView):
     @extend_schema(request=QueueWishSerializer, responses=HandoutSerializer)
     def post(self, request: Request) -> Response:
         """Reserve the next images for ten minutes, and renew the reservations on those that you hold."""
-        reader, given = user_of(request), valid(QueueWishSerializer, request.data)
+        reader, given = user_of(request), validated(QueueWishSerializer, request.data)
         filters = {name: str(given[name]) for name in FILTERS if name in given}
-        wish = queue.Wish(given.get("order", ""), filters, given.get("after", 0))
-        handout = queue.hand_out(reader, wish, given["holding"], given["count"])
+        queue_request = queue.QueueRequest(given.get("order", ""), filters, given.get("after", 0))
+        handout = queue.assign_images(reader, queue_request, given["holding"], given["count"])
         return Response(
             {
                 "order": handout.order,
                 "held": handout.held,
                 "images": images_to_code(reader, handout.new),
                 "waiting": handout.waiting,
-                "skipped": None if handout.held or handout.new else queue.count_skipped(reader, wish),
+                "skipped": None if handout.held or handout.new else queue.count_skipped(reader, queue_request),
             }
         )
 
@@ -113,7 +113,7 @@ class QueueRelease(APIView):
     @extend_schema(request=HeldImagesSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Hand images back, so that other readers need not wait for the reservations to expire."""
-        queue.release(user_of(request), valid(HeldImagesSerializer, request.data)["holding"])
+        queue.release(user_of(request), validated(HeldImagesSerializer, request.data)["holding"])
         return Response(status=204)
 
 

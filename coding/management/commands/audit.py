@@ -4,10 +4,10 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from coding.evaluation import tag_audit_files
+from coding.evaluation.tag_audit import CONFIDENCE, Audit, verdicts
 from coding.imaging.sandbox import warm_up
-from coding.management.base import IrmaCommand, may_be_written, threads_here
-from coding.pacs import tag_audit_files
-from coding.pacs.tag_audit import CONFIDENCE, Audit, verdicts
+from coding.management.base import IrmaCommand, may_be_written, worker_threads
 from coding.search.preparing import prepare_method
 from retrieval.methods import DEFAULT
 
@@ -48,7 +48,7 @@ class Command(IrmaCommand):
         with self.progress("Preparing the method") as report:
             prepare_method(DEFAULT, report)
         with self.progress("Auditing") as report:
-            for verdict in verdicts(paths, confidence, threads_here()):
+            for verdict in verdicts(paths, confidence, worker_threads()):
                 audit.add(verdict)
                 report(audit.counts["files"], 0)
         for target, write in writers.items():

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from coding.backups.backing_up import back_up
 from coding.management.base import IrmaCommand
+from coding.operations.backing_up import back_up
 
 
 class Command(IrmaCommand):

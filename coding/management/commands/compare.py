@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from coding.evaluation.leave_one_out import EvaluationOptions, compare
 from coding.management.base import IrmaCommand
 from coding.management.evaluation_options import add_plan_arguments
 from coding.models import Site
-from coding.search.evaluation import Plan, compare
 from coding.search.methods import method_at
 from retrieval.methods import NAMES
 
@@ -22,7 +22,7 @@ class Command(IrmaCommand):
         methods = options["method"] or NAMES
         for name in methods:
             method_at(Site.current(), name)
-        plan = Plan(label=options["label"], min_per_code=options["min_per_code"], sample=options["sample"])
+        plan = EvaluationOptions(label=options["label"], min_per_code=options["min_per_code"], sample=options["sample"])
         with self.progress("Comparing") as progress:
             comparison = compare(plan, methods, progress)
         if options["json"]:

@@ -4,10 +4,11 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from coding.jobs.kinds import KINDS
 from coding.management.base import IrmaCommand
 from coding.models import Batch, Image
-from coding.workflow import erasing, erasing_patients, erasure_previews
-from coding.workflow.wording import counted
+from coding.privacy import erasing, erasing_patients, erasure_previews
+from coding.text.wording import counted
 
 IDS_SHOWN = 20
 
@@ -41,7 +42,7 @@ class Command(IrmaCommand):
             self.stdout.write("Nothing was erased.")
             return
         for job in erasing.unfinished_jobs():
-            self.see_through(job, job.title)
+            self.run_and_wait(job, KINDS[job.kind].title)
         self.stdout.write(f"Erased {counted(erased, 'image')}.")
 
     def _images(self, ids: list[int], dry_run: bool) -> int:
@@ -65,7 +66,7 @@ class Command(IrmaCommand):
             return 0
         if found["shared"] and not shared:
             raise CommandError("Say what happens to the shared images: --shared keep or erase. Nothing was erased.")
-        return self.see_through(erasing.start_erasing_batch(None, batch, shared), "Erasing")["erased"]
+        return self.run_and_wait(erasing.start_erasing_batch(None, batch, shared), "Erasing")["erased"]
 
     def _patient(self, patient_id: str, issuer: str, keys: list[str] | None, dry_run: bool) -> int:
         erasure = erasing_patients.plan(erasing_patients.typed_id(patient_id, issuer), keys)

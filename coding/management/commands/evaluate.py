@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from coding.evaluation.leave_one_out import EvaluationOptions, evaluate
+from coding.evaluation.outside_test import evaluate_against
 from coding.management.base import IrmaCommand
 from coding.management.evaluation_options import add_plan_arguments
-from coding.search.evaluation import Plan, evaluate
-from coding.search.outside_test import evaluate_against
-from coding.workflow.wording import first_lines
+from coding.text.wording import first_lines
 from retrieval.methods import DEFAULT
 
 SHARES = {
@@ -35,7 +35,7 @@ class Command(IrmaCommand):
     def handle(self, *, against: Path | None, codes: Path | None, **options: Any) -> None:
         if bool(against) != bool(codes):
             raise CommandError("--against and --codes go together.")
-        plan = Plan(options["method"], options["label"], options["min_per_code"], options["sample"])
+        plan = EvaluationOptions(options["method"], options["label"], options["min_per_code"], options["sample"])
         with self.progress("Evaluating") as progress:
             report = evaluate_against(against, codes, plan, progress) if against and codes else evaluate(plan, progress)
         problems = [f"left out: {problem}" for problem in report.get("problems", [])]

@@ -4,11 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from coding.exports.export import FORMATS, Order
+from coding.exports.export import ExportRequest
+from coding.exports.formats import FORMATS
 from coding.exports.saving import save_export, sentences_about
 from coding.exports.selection import FILTERS, STATES
 from coding.management.base import IrmaCommand
-from coding.models.releases import Side
+from coding.models.releases import Partition
 from coding.releases.catalogue import release_named
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS
@@ -34,7 +35,7 @@ class Command(IrmaCommand):
         choose("--region", choices=REGIONS)
         choose("--unspecified", choices=AXES, help="codes that leave this axis unspecified")
         choose("--finding")
-        choose("--split", choices=Side.values)
+        choose("--split", choices=Partition.values)
         choose("--demo", action="store_true", help="the drawn demo images instead of the real ones")
 
     def handle(self, *, file: Path, release: str | None, **options: Any) -> None:
@@ -44,7 +45,7 @@ class Command(IrmaCommand):
         release_id = release_named(release).pk if release else None
         with self.progress("Exporting") as report:
             summary = save_export(
-                Order(chosen, filters, release_id, options["demo"], options["identified"]), file, report
+                ExportRequest(chosen, filters, release_id, options["demo"], options["identified"]), file, report
             )
         if options["json"]:
             self.print_json(summary)

@@ -12,11 +12,11 @@ from coding.ingest.report import HEADER, report_csv, report_rows
 from coding.ingest.undoing_codes import start_undoing
 from coding.jobs.queue import due_jobs, live_workers
 from coding.jobs.worker import working_on
-from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, may_be_written, threads_here
+from coding.management.base import TRIES_BEFORE_GIVING_UP, IrmaCommand, may_be_written, worker_threads
 from coding.models import Batch, CodeFile, JobState, Status
-from coding.scratch import HOST
 from coding.search import predictions
-from coding.workflow.wording import LINES_SHOWN, counted, first_lines
+from coding.storage.scratch import HOST
+from coding.text.wording import LINES_SHOWN, counted, first_lines
 
 
 class Command(IrmaCommand):
@@ -53,7 +53,7 @@ class Command(IrmaCommand):
             self.fetch_model()
         batch = batches.batch_for_command(paths, codes, label=options["label"], fixed=options["fixed"])
         busy_cores = sum(worker.threads for worker in live_workers() if worker.host == HOST)
-        with working_on(lambda: due_jobs().filter(batch=batch), max(1, threads_here() - busy_cores)):
+        with working_on(lambda: due_jobs().filter(batch=batch), max(1, worker_threads() - busy_cores)):
             batches.add_paths(batch, paths, codes)
             batches.close(batch)
             self._wait_for(batch)
@@ -68,7 +68,7 @@ class Command(IrmaCommand):
         code_file = CodeFile.objects.in_use().filter(pk=code_file_id).first()
         if code_file is None:
             raise CommandError(f"There is no code file {code_file_id}. The import prints the id of each.")
-        counts = self.see_through(start_undoing(None, code_file), "Undoing")
+        counts = self.run_and_wait(start_undoing(None, code_file), "Undoing")
         if as_json:
             self.print_json({"code_file": code_file.pk, **counts})
         else:

@@ -7,9 +7,9 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from coding.management.base import IrmaCommand
+from coding.operations.startup import clear_leftovers
 from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
 from coding.pacs.reception import PAUSE_SECONDS, OpenBatches
-from coding.startup import clear_leftovers
 
 
 class Command(IrmaCommand):

@@ -5,8 +5,9 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from coding.exports.export import Order
+from coding.exports.export import ExportRequest
 from coding.exports.saving import save_export, sentences_about
+from coding.exports.withdrawn_images import every_withdrawal, withdrawn_rows
 from coding.management.base import IrmaCommand
 from coding.models import Release
 from coding.releases.cards import LONGEST, card_as_text
@@ -15,8 +16,7 @@ from coding.releases.comparing import CHANGES, differences
 from coding.releases.cutting import unscreened_references
 from coding.releases.jobs import start_cut
 from coding.releases.outcomes import outcome_in_words
-from coding.releases.withdrawals import every_withdrawal, withdrawn_rows
-from coding.workflow.wording import counted
+from coding.text.wording import counted
 
 ACTIONS = {
     "cut": ("freeze the references under a name", "name"),
@@ -55,7 +55,7 @@ class Command(IrmaCommand):
         job = start_cut(None, {field: options[field] for field in LONGEST})
         if waiting := unscreened_references().count():
             self.say(f"Screening {counted(waiting, 'reference')} for burned-in text first.")
-        outcome = self.see_through(job, "Cutting the release")
+        outcome = self.run_and_wait(job, "Cutting the release")
         if outcome["flagged"]:
             self.say(f"Withheld until cleared: {counted(outcome['flagged'], 'reference')} that may show a name.")
         self._show(Release.objects.get(pk=outcome["release"]).name)
@@ -87,7 +87,7 @@ class Command(IrmaCommand):
 
     def _export(self, name: str, file: Path, **options: Any) -> None:
         with self.progress("Exporting") as report:
-            summary = save_export(Order("release", release=release_named(name).pk), file, report)
+            summary = save_export(ExportRequest("release", release=release_named(name).pk), file, report)
         self._print(summary, sentences_about(summary, file))
 
     def _import(self, file: Path, **options: Any) -> None:

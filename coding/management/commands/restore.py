@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from coding.backups.restoring import restore
 from coding.management.base import IrmaCommand
+from coding.operations.restoring import restore
 
 
 class Command(IrmaCommand):

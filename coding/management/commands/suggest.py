@@ -10,11 +10,11 @@ from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import warm_up
 from coding.ingest.batches import sources_under
 from coding.ingest.source_bytes import SourceFiles
-from coding.management.base import IrmaCommand, threads_here
+from coding.management.base import IrmaCommand, worker_threads
 from coding.models import Source
 from coding.search.preparing import prepare_method
 from coding.search.results import Query, Result, similar_to_file
-from coding.workflow.wording import confidence_in_percent
+from coding.text.wording import confidence_in_percent
 from retrieval.methods import DEFAULT
 
 
@@ -51,11 +51,11 @@ def _results(paths: list[Path], query: Query) -> Iterator[Result]:
         except (Refused, Unreadable, NotAnImage) as error:
             return {"file": source.name, "error": str(error)}
 
-    with ThreadPoolExecutor(threads_here()) as pool:
+    with ThreadPoolExecutor(worker_threads()) as pool:
         ahead: deque[Future[Result]] = deque()
         for source in sources_under(paths):
             ahead.append(pool.submit(answer, source))
-            if len(ahead) > 2 * threads_here():
+            if len(ahead) > 2 * worker_threads():
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)
 

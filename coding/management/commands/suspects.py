@@ -3,8 +3,8 @@ from typing import Any
 
 from coding.jobs.queue import enqueue
 from coding.management.base import IrmaCommand
-from coding.search.suspects import Case, every_case
-from coding.site_scheme import SiteScheme, site_scheme
+from coding.review.suspects import Case, every_case
+from coding.site.scheme import SiteScheme, site_scheme
 
 
 class Command(IrmaCommand):
@@ -15,7 +15,7 @@ class Command(IrmaCommand):
 
     def handle(self, **options: Any) -> None:
         # A job of its own: one that is under way has judged its first images against older codes.
-        self.see_through(enqueue("suspects"), "Looking for wrong codes")
+        self.run_and_wait(enqueue("suspects"), "Looking for wrong codes")
         scheme, listed = site_scheme(), False
         for case in every_case():
             listed = True

@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from dataclasses import asdict
 from typing import Any
 
-from coding.backups.verifying import verify
 from coding.management.base import IrmaCommand
 from coding.models import AuditEvent
+from coding.operations.verifying import verify
 
 
 class Command(IrmaCommand):

@@ -11,10 +11,10 @@ from django.core.management.base import CommandError
 from coding.jobs.queue import live_workers
 from coding.jobs.running import run_next
 from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, heartbeat, repeating, run_or_await_a_knock
-from coding.management.base import IrmaCommand, threads_here
+from coding.management.base import IrmaCommand, worker_threads
 from coding.models import Worker
-from coding.scratch import HOST, process_name
-from coding.startup import clear_leftovers
+from coding.operations.startup import clear_leftovers
+from coding.storage.scratch import HOST, process_name
 from irma_site.supervisor import stop_with_parent
 
 
@@ -22,7 +22,7 @@ class Command(IrmaCommand):
     help = "Run a worker: woken by Celery if CELERY_BROKER_URL is set, else reading the jobs directly."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--threads", type=int, default=threads_here(), help="jobs at once (default: %(default)s)")
+        parser.add_argument("--threads", type=int, default=worker_threads(), help="jobs at once (default: %(default)s)")
         parser.add_argument("--check", action="store_true", help="only tell, by exit status, whether one runs here")
 
     def handle(self, *, threads: int, check: bool, **options: Any) -> None:

@@ -5,9 +5,9 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.models import Role, Site, Tally, User
+from coding.review import agreement
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import posted
-from coding.workflow import agreement
 
 
 class SecondReadingForm(forms.Form):

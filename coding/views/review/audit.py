@@ -3,19 +3,19 @@ from django.shortcuts import render
 from django.urls import path
 
 from coding.models import Role, User
+from coding.review import audit_trail
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow import audit
 
 
 @page(Role.ADMIN)
-def audit_trail(request: UserRequest) -> HttpResponse:
-    events = audit.events(request.GET.get("action", ""), request.GET.get("user", ""))
+def audit_page(request: UserRequest) -> HttpResponse:
+    events = audit_trail.events(request.GET.get("action", ""), request.GET.get("user", ""))
     shown = page_of(request, events, 100, newest_first=True)
     context = {
         "page": shown,
         "events": [(event, list(map(_in_words, event.facts.items()))) for event in shown.rows],
-        "actions": audit.actions(),
+        "actions": audit_trail.actions(),
         "names": User.objects.order_by("username").values_list("username", flat=True),
     }
     return render(request, "review/audit.html", context)
@@ -37,4 +37,4 @@ def _value_in_words(value: object) -> str:
     return "none" if value is None else str(value)
 
 
-urlpatterns = [path("audit/", audit_trail, name="audit")]
+urlpatterns = [path("audit/", audit_page, name="audit")]

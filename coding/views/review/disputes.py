@@ -4,12 +4,12 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.models import How, Role, Site, State, Tally
-from coding.site_scheme import site_scheme
+from coding.review.disputes import dispute_about, disputed, rule
+from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
 from coding.views.review.forms import DecisionForm, posted
 from coding.views.review.steps import back_to, last_step
-from coding.workflow.disputes import dispute_about, disputed, rule
 
 
 @page(Role.REVIEWER)

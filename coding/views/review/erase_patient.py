@@ -7,14 +7,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.image_filters import LARGEST_ID
+from coding.filters import LARGEST_ID
 from coding.models import Image, Role
 from coding.models.sources import PatientId
-from coding.patients.finding import id_for
+from coding.privacy import erasing_patients, erasure_previews
+from coding.privacy.patients.finding import id_for
+from coding.text.wording import counted
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import posted
-from coding.workflow import erasing_patients, erasure_previews
-from coding.workflow.wording import counted
 
 IMAGES_SHOWN = 24
 

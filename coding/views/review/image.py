@@ -6,14 +6,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.models import How, Image, Kind, Role, State
-from coding.site_scheme import site_scheme
+from coding.ledger.decisions import Choice, code_seen_by, decide, is_second_reader
+from coding.ledger.history import history_of
+from coding.models import DecisionKind, How, Image, Role, State
+from coding.privacy import erasing, screening
+from coding.review import tracing
+from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import DecisionForm, posted
 from coding.views.review.steps import back_to, last_step
-from coding.workflow import erasing, screening, tracing
-from coding.workflow.decisions import Choice, code_seen_by, decide, is_second_reader
-from coding.workflow.history import history_of
 
 SOURCES_SHOWN = 50
 
@@ -57,8 +58,8 @@ def flag_image(request: UserRequest, id: int) -> HttpResponse:
 @page(Role.REVIEWER, "POST")
 def correct_image(request: UserRequest, id: int) -> HttpResponse:
     given = posted(DecisionForm, request)
-    if Kind.REOPEN in request.POST:
-        choice = Choice(id, replaces=given["replaces"], kind=Kind.REOPEN, note=given["note"])
+    if DecisionKind.REOPEN in request.POST:
+        choice = Choice(id, replaces=given["replaces"], kind=DecisionKind.REOPEN, note=given["note"])
     elif given["typed"]:
         choice = Choice(id, given["typed"], given["replaces"], how=How.WORDS, note=given["note"])
     else:

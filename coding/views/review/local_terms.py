@@ -8,11 +8,11 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.models import LocalTerm, Role
-from coding.site_scheme import site_scheme
+from coding.review.local_terms import add_term, remove_term
+from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import posted
 from coding.views.review.steps import back_to
-from coding.workflow.local_terms import add_term, remove_term
 from retrieval.scheme import AXES, WIDTHS
 
 

@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from coding.api.review.flags import FlaggedImageSerializer
 from coding.models import Flag, Image, Role
+from coding.privacy import screening
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
-from coding.workflow import screening
+from coding.web.flagged_images import FlaggedImageSerializer
 
 COUNTED_UP_TO = 10_000
 

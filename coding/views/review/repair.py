@@ -8,13 +8,13 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
 from coding.errors import Refused
+from coding.ledger.decisions import MOST_IN_ONE_STEP, is_second_reader
 from coding.models import Role
+from coding.review import recoding, tracing
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import posted
 from coding.views.review.image import kept_image
 from coding.views.review.steps import back_to, last_step
-from coding.workflow import recoding, tracing
-from coding.workflow.decisions import MOST_IN_ONE_STEP, is_second_reader
 
 FOLLOWERS_SHOWN = 300
 

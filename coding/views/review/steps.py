@@ -10,10 +10,10 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import path, reverse
 
-from coding.models import Decision, Kind, Role
+from coding.ledger.decisions import undo
+from coding.models import Decision, DecisionKind, Role
+from coding.review import tracing
 from coding.views.access import UserRequest, came_from, page
-from coding.workflow import tracing
-from coding.workflow.decisions import undo
 
 TRACED = 5
 
@@ -37,7 +37,7 @@ def last_step(request: UserRequest) -> dict[str, object] | None:
     except ValueError:
         return None
     standing = Decision.objects.filter(step=step, reader=request.user, image__decision=F("pk"))
-    standing = standing.exclude(kind=Kind.ERASURE).select_related("image").order_by("pk")
+    standing = standing.exclude(kind=DecisionKind.ERASURE).select_related("image").order_by("pk")
     if not (first := standing.first()):
         return None
     adopted = standing.filter(Exists(Decision.objects.filter(adopted_from=OuterRef("image"))))

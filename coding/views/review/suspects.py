@@ -3,13 +3,13 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.models import How, Kind, Role, State, Tally
-from coding.search.suspects import latest_search, page_of_cases, start_search
-from coding.site_scheme import site_scheme
+from coding.ledger.decisions import Choice, decide
+from coding.models import DecisionKind, How, Role, State, Tally
+from coding.review.suspects import latest_search, page_of_cases, start_search
+from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.review.forms import DecisionForm, posted
 from coding.views.review.steps import back_to, last_step
-from coding.workflow.decisions import Choice, decide
 
 
 @page(Role.REVIEWER, "GET", "POST")
@@ -38,7 +38,7 @@ def judge_suspect(request: UserRequest, id: int) -> HttpResponse:
         raise Refused("Confirm the code, or give another one.")
     code = site_scheme().parse(given["code"] or given["typed"])
     if code == given["replaces"]:
-        choice = Choice(id, code, code, Kind.CONFIRMATION, how="")
+        choice = Choice(id, code, code, DecisionKind.CONFIRMATION, how="")
     else:
         choice = Choice(id, code, given["replaces"], how=How.SUGGESTION if given["code"] else How.WORDS)
     return back_to(request, "suspects", after=decide(request.user, [choice]))

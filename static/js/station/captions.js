@@ -47,7 +47,7 @@ export function captionImage(image) {
 export function captionQueue(handout, decided) {
   if (!handout) return;
   $("#order").textContent = start.orders[handout.order];
-  const waiting = `${handout.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.wish).some((name) => name !== "order") ? " in all" : ""}`;
+  const waiting = `${handout.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.queue_request).some((name) => name !== "order") ? " in all" : ""}`;
   $("#progress").textContent = decided ? `${waiting} · ${decided.toLocaleString("en-GB")} done in this sitting` : waiting;
 }
 

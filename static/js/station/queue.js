@@ -58,7 +58,7 @@ export class Queue {
     const holding = [...unsaved, ...this.#holding(current)].slice(0, MOST_HELD);
     const count = Math.max(0, AHEAD + (current ? 0 : 1) - this.ahead.length);
     try {
-      this.handout = await ask("POST", "queue/", { ...start.wish, holding, count, after: this.#after });
+      this.handout = await ask("POST", "queue/", { ...start.queue_request, holding, count, after: this.#after });
     } catch (error) {
       showOutage("queue", "No more images can be fetched", error, "Nothing is lost, and it is tried again by itself.");
       return false;

@@ -6,9 +6,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
-from coding import accounts, files
+from coding import accounts
 from coding.imaging.phantoms import CODES
 from coding.models import Image, Token
+from coding.storage import files
 from tests.sites import drawn
 
 KNEE, HAND = "1121-120-942-700", "1121-110-414-700"

@@ -5,7 +5,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from coding.imaging.phantoms import CODES
-from coding.scratch import scratch_folder
+from coding.storage.scratch import scratch_folder
 from tests.sites import drawn
 
 

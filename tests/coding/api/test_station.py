@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from pydicom.uid import generate_uid
 
+from coding.ledger.decisions import Choice, decide
 from coding.models import Decision, Image, Site
-from coding.workflow.decisions import Choice, decide
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 
 KNEE, OTHER_KNEE, HEAD_CT = "1111-120-942-700", "1111-120-943-700", "1410-300-200-000"
 

@@ -10,19 +10,19 @@ import pytest
 from django.core.management import CommandError
 from PIL import Image as Picture
 
-from coding import files
 from coding.errors import Refused
 from coding.exports import export as exporting
-from coding.exports.export import Export, Order
+from coding.exports.export import Export, ExportRequest
 from coding.exports.selection import FILTERS
 from coding.imaging import text_screening
 from coding.imaging.phantoms import CODES
+from coding.ledger.decisions import Choice, decide
 from coding.models import AuditEvent, Image, Site, Vector
+from coding.privacy import screening
 from coding.search.methods import method_at
 from coding.search.vectors import fetch_vectors
-from coding.workflow import screening
-from coding.workflow.decisions import Choice, decide
-from tests.dicom_factory import make_dicom
+from coding.storage import files
+from testbed.dicom_factory import make_dicom
 from tests.keeping import CHEST, HAND, KNEE, exported, irma, label, rows_only, stored, table
 
 READERS = {
@@ -151,7 +151,7 @@ def test_an_archive_has_16_bit_pictures_a_label_table_and_says_what_it_withheld(
     Image.objects.filter(pk=named.pk).update(screened=False)
     monkeypatch.setattr(text_screening, "find_text", lambda picture: [(0.0, 0.0, 0.5, 0.1)])
     stored(files.name_of(lost.stem, "scan")).unlink()
-    export = Export(Order("png"), None)
+    export = Export(ExportRequest("png"), None)
     export.write(tmp_path / "images.zip")
     zipfile.ZipFile(tmp_path / "images.zip").extractall(folder := tmp_path / "images")
 

@@ -7,9 +7,9 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from coding.exports import jobs, tables
-from coding.exports.export import Overtaken
+from coding.exports.export import ExportOutdated
 from coding.models import AuditEvent, Image, Job, Source
-from coding.workflow import erasing, screening
+from coding.privacy import erasing, screening
 from tests.keeping import CHEST, KNEE, irma, rows_only, stored
 
 
@@ -95,7 +95,7 @@ def test_an_overtaken_command_leaves_no_file_and_an_overtaken_download_breaks_of
         irma("export", folder / "codes.csv")
     assert not any(folder.iterdir())
     erase_midway(monkeypatch, second)
-    with pytest.raises(Overtaken):
+    with pytest.raises(ExportOutdated):
         site.client("reviewer").get("/api/v1/exports/table/").getvalue()
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from coding.workflow import screening
+from coding.privacy import screening
 from tests.keeping import HAND, recode
 
 

@@ -11,7 +11,7 @@ from pydicom.encaps import encapsulate
 
 from coding.imaging.prepare import prepare
 from coding.imaging.stored import StoredScan
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 
 NAME = "Zebrowood"
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 32)).astype(np.uint8)

@@ -13,9 +13,9 @@ from coding.imaging.rendering import Lut, Rendering
 from coding.imaging.stored import StoredScan, write_scan
 from retrieval.scheme import official_scheme
 from retrieval.scheme.standard_terms import disagreements, terms_for
+from testbed.deployments import program
+from testbed.dicom_factory import make_dicom
 from tests.coding.imaging.sample_files import imported, written
-from tests.deployments import program
-from tests.dicom_factory import make_dicom
 
 RAMP = np.arange(0, 240, 10).reshape(4, 6)
 LEFT_KNEE, KNEE, CHEST = "1121-120-942-700", "1121-120-940-700", "1123-127-500-000"

@@ -9,7 +9,7 @@ from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.exporting import to_dicom, to_png16
 from coding.imaging.prepare import prepare
 from coding.imaging.stored import StoredScan
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 FOLDER = DATA / "dicom"
 MANIFEST = FOLDER / "manifest.csv"

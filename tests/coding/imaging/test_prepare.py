@@ -15,8 +15,8 @@ from coding.imaging.exporting import to_dicom, to_png16
 from coding.imaging.prepare import prepare
 from coding.imaging.scan_info import Identity
 from coding.imaging.stored import StoredScan
+from testbed.dicom_factory import make_dicom
 from tests.coding.imaging.sample_files import FILES, PIXELS, STREAMS, compressed, imported, saved, tiff, written
-from tests.dicom_factory import make_dicom
 
 
 @pytest.mark.parametrize("kind", sorted(set(FILES) - {"jpeg", "JPEGBaseline8Bit", "tiff pages"}))

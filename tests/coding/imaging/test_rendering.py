@@ -5,8 +5,8 @@ from pydicom import Dataset, uid
 from coding.imaging.exporting import to_dicom
 from coding.imaging.redaction import black_out
 from coding.imaging.stored import StoredScan
+from testbed.dicom_factory import make_dicom
 from tests.coding.imaging.sample_files import imported, written
-from tests.dicom_factory import make_dicom
 
 RAMP = np.array([[0, 100, 200, 500]], np.uint16)
 MIN_MAX = [0, 51, 102, 255]

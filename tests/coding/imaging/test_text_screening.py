@@ -10,7 +10,7 @@ from coding.imaging.phantoms import CODES, draw
 from coding.imaging.prepare import prepare
 from coding.imaging.text_screening import find_text
 from coding.imaging.usual_labels import unexplained
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 
 def knee_with(text, turn="upright", long_side=640, size=18, font=None):

@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from coding import files
-from coding.exports.export import Export, Order
+from coding.exports.export import Export, ExportRequest
 from coding.ingest import batches
+from coding.ledger.decisions import Choice, decide
 from coding.models import Image
-from coding.workflow.decisions import Choice, decide
+from coding.storage import files
 from tests.sites import drawn
 
 KNEE, HAND = "1121-120-942-700", "1121-110-414-700"
@@ -109,7 +109,7 @@ def test_findings_regions_and_patients_come_with_or_without_a_code(site):
 
 def test_an_export_fed_back_does_not_code_the_files_that_its_ids_look_like(site):
     batch = site.upload(pictures("2.png", "1.png"), f"2.png,{KNEE}")
-    export = b"".join(Export(Order(), None).chunks()).decode()
+    export = b"".join(Export(ExportRequest(), None).chunks()).decode()
     assert "this is an export" in site.upload({}, export).sources.get().reason
     assert code_of(batch, "1.png") == ""
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from coding.ingest import code_tables
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
 from retrieval.scheme import official_scheme
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 KNEE, CHEST, HAND = "1121-120-942-700", "1123-127-500-000", "1121-4a0-414-700"
 

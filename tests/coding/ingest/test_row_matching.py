@@ -8,13 +8,14 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from openpyxl import Workbook
 
-from coding import files
 from coding.imaging.phantoms import CODES
-from coding.ingest import batches, name_matching
+from coding.ingest import batches
 from coding.ingest.code_files import CodeRow
 from coding.ingest.row_matching import Matcher
 from coding.models import Batch, ErasedNamesake, Image, Source
-from coding.workflow.erasing import erase_images, start_erasing_batch
+from coding.privacy.erasing import erase_images, start_erasing_batch
+from coding.storage import files
+from coding.text import name_matching
 from tests.sites import drawn
 
 KNEE, CHEST = "1121-120-942-700", "1123-127-500-000"

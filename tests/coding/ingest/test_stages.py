@@ -8,7 +8,6 @@ import pytest
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from coding import files
 from coding.errors import Conflict
 from coding.ingest import batches, demo, finishing, stages
 from coding.ingest.report import report_csv, report_rows
@@ -16,9 +15,10 @@ from coding.ingest.stages import ingest_sources
 from coding.jobs.queue import due_jobs, enqueue
 from coding.jobs.running import run_next
 from coding.models import Batch, Image, Job, Source, Status, Tally
+from coding.privacy.erasing import start_erasing_batch
 from coding.search.results import Query, similar_to_image
-from coding.workflow.erasing import start_erasing_batch
-from tests.dicom_factory import make_dicom
+from coding.storage import files
+from testbed.dicom_factory import make_dicom
 from tests.sites import drawn
 
 

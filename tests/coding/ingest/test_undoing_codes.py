@@ -5,9 +5,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from coding.ingest import applying_codes, undoing_codes
+from coding.ledger.decisions import Choice, decide, undo
 from coding.models import AppliedRow, AuditEvent, CodeFile, Decision, Image, Job, Tally
-from coding.workflow.decisions import Choice, decide, undo
-from coding.workflow.erasing import erase_images, start_erasing_batch
+from coding.privacy.erasing import erase_images, start_erasing_batch
 from tests.coding.ingest.test_row_matching import CHEST, KNEE, by_command, listing, picture, written
 
 pytestmark = pytest.mark.also_scaled

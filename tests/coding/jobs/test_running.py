@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from coding import job_kinds
 from coding.errors import Refused
+from coding.jobs import kinds
 from coding.jobs.queue import claim, due_jobs, enqueue, take_back_lost_jobs
 from coding.jobs.running import run_next
 from coding.models import Job, JobState
-from coding.scratch import HOST
+from coding.storage.scratch import HOST
 
 ERRORS = {
     "refused": Refused("No such thing."),
@@ -23,11 +23,11 @@ def handler(job):
     if job.arguments.get("error"):
         raise ERRORS[job.arguments["error"]]
     job.arguments["turns"] = job.arguments.get("turns", 1) - 1
-    return job_kinds.MORE if job.arguments["turns"] else {"answer": 42}
+    return kinds.CONTINUE if job.arguments["turns"] else {"answer": 42}
 
 
 @pytest.fixture(autouse=True)
-def kinds(site, monkeypatch):
+def made_up_kinds(site, monkeypatch):
     monkeypatch.setattr("coding.jobs.running.import_string", lambda path: handler)
 
 

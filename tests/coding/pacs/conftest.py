@@ -3,12 +3,12 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
+from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Job
 from coding.pacs import dicomweb
 from coding.pacs.pull import start_pull
 from coding.pacs.servers import save_server
 from coding.pacs.write_back import start_write_back
-from coding.workflow.decisions import Choice, decide
 from tests.coding.pacs.reports import KNEE
 from tests.mock_pacs import MockPacs
 

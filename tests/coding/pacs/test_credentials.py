@@ -9,16 +9,18 @@ from pathlib import Path
 import psycopg2
 import pytest
 
-from coding.backups.backing_up import back_up
-from coding.backups.restoring import restore
 from coding.models import PacsServer
+from coding.operations.backing_up import back_up
+from coding.operations.restoring import restore
 from coding.pacs.pull import start_pull
 from tests.keeping import become_an_empty_site, unwatched
 
 TOKEN = "the-secret-token"
 RELEASED = "0002_vectors_in_line"
 ADD_SERVER = f"INSERT INTO coding_pacsserver VALUES (7, 'Old', 'http://127.0.0.1:1/web', 'bearer', '{TOKEN}')"
-READ_SERVER = "from coding.startup import open_site; open_site(); print(PacsServer.objects.get(pk=7).credentials)\n"
+READ_SERVER = (
+    "from coding.operations.startup import open_site\nopen_site(); print(PacsServer.objects.get(pk=7).credentials)"
+)
 
 
 def files_with(word, folder):
@@ -87,7 +89,7 @@ def test_a_backup_with_plain_credentials_is_restored_encrypted(embedded, tmp_pat
     old_backup = f"""
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
-from coding.backups import backing_up, folder
+from coding.operations import backing_up, backup_folder as folder
 from tests.keeping import unwatched
 backing_up.apps = MigrationExecutor(connection).migrate([("coding", {RELEASED!r})]).apps
 connection.cursor().execute({ADD_SERVER!r})

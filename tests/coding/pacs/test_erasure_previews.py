@@ -3,7 +3,7 @@ import io
 from django.core.management import call_command
 
 from coding.models import SentReport
-from coding.workflow.erasing import start_erasing_batch
+from coding.privacy.erasing import start_erasing_batch
 
 
 def test_reports_are_counted_before_erasing_and_listed_if_they_cannot_be_withdrawn(site, server, image, send):

@@ -8,10 +8,10 @@ import pytest
 from pydicom import dcmread
 
 from coding.imaging.phantoms import CODES, draw
-from tests import orthanc
+from testbed import orthanc
+from testbed.deployments import program
+from testbed.dicom_factory import make_dicom
 from tests.coding.pacs.reports import content, predecessor
-from tests.deployments import program
-from tests.dicom_factory import make_dicom
 
 JSON = "application/json"
 STUDY = {

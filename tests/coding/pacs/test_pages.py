@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from coding.models import Image, PacsServer
-from coding.workflow.erasing import erase_images
+from coding.privacy.erasing import erase_images
 
 
 def serious_faults(page):

@@ -1,13 +1,13 @@
 import pytest
 from pydicom import uid
 
-from coding.ingest.batches import counts_of, holdup_of
+from coding.ingest.batches import counts_of, reason_for_delay
 from coding.jobs.running import run_next
 from coding.models import AuditEvent, Batch, Image, Job, JobState, Vector
 from coding.pacs import chores
 from coding.pacs import pull as pulling
-from coding.scratch import scratch_folder
-from coding.workflow.erasing import erase_batch_job, start_erasing_batch
+from coding.privacy.erasing import erase_batch_job, start_erasing_batch
+from coding.storage.scratch import scratch_folder
 
 
 def outcome(batch):
@@ -92,7 +92,7 @@ def test_a_pull_waits_while_the_pacs_is_down_and_fails_nothing(site, pacs, serve
     pacs.fail("GET", 503)
     for _ in range(5):
         try_again()
-    assert "busy" in holdup_of(batch) and counts_of(batch)["waiting"] == 2
+    assert "busy" in reason_for_delay(batch) and counts_of(batch)["waiting"] == 2
     pacs.faults.clear()
     try_again()
     assert outcome(batch) == {"imported": 2}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deployments import wait_until
+from testbed.deployments import wait_until
 
 
 @pytest.mark.slow

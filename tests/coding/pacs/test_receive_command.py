@@ -12,10 +12,10 @@ from pydicom import dcmread
 
 from coding.imaging.prepare import prepare
 from coding.imaging.transfer_syntaxes import is_image_class
-from coding.scratch import HOST
-from tests.deployments import free_port, listens, program, wait_until
-from tests.dicom_factory import make_dicom
-from tests.shared_data import DATA
+from coding.storage.scratch import HOST
+from testbed.deployments import free_port, listens, program, wait_until
+from testbed.dicom_factory import make_dicom
+from testbed.shared_data import DATA
 
 pytestmark = pytest.mark.slow
 

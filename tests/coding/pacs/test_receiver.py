@@ -12,14 +12,14 @@ from pydicom import dcmread, uid
 from pynetdicom import AE, build_context
 from pynetdicom.sop_class import Verification
 
-from coding import files
 from coding.errors import Refused
 from coding.models import Batch, Image, Source, Vector
 from coding.pacs import receiver, reception
-from coding.scratch import scratch_folder
-from coding.workflow.erasing import erase_batch_job, start_erasing_batch
-from tests.deployments import wait_until
-from tests.dicom_factory import make_dicom
+from coding.privacy.erasing import erase_batch_job, start_erasing_batch
+from coding.storage import files
+from coding.storage.scratch import scratch_folder
+from testbed.deployments import wait_until
+from testbed.dicom_factory import make_dicom
 
 CR = uid.ComputedRadiographyImageStorage
 USUAL = [(CR, uid.ExplicitVRLittleEndian), (Verification, uid.ImplicitVRLittleEndian)]
@@ -125,10 +125,10 @@ def test_an_image_past_the_size_limit_is_refused(listening, monkeypatch):
     ("place", "error", "status"),
     [
         ("coding.pacs.storing.encode_file_meta", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
-        ("coding.files.save_image", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
+        ("coding.storage.files.save_image", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
         ("coding.ingest.batches.open_batch", OperationalError("connection refused"), 0xA700),
         ("coding.ingest.stages.add_to_tallies", OperationalError("connection refused"), 0xA700),
-        ("coding.files.save_image", KeyError("Zebrowood"), 0x0110),
+        ("coding.storage.files.save_image", KeyError("Zebrowood"), 0x0110),
     ],
 )
 def test_a_fault_of_ours_is_no_success_and_sending_again_mends_it(listening, monkeypatch, place, error, status):

@@ -5,16 +5,16 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from coding.backups.backing_up import back_up
-from coding.backups.restoring import restore
 from coding.jobs.running import run_next
-from coding.jobs.worker import schedule_chores
-from coding.models import Image, Job, JobState, Kind, PacsServer, SentReport, Source
+from coding.jobs.worker import run_periodic_checks
+from coding.ledger.decisions import Choice, decide, undo
+from coding.models import DecisionKind, Image, Job, JobState, PacsServer, SentReport, Source
+from coding.operations.backing_up import back_up
+from coding.operations.restoring import restore
 from coding.pacs import withdrawals
 from coding.pacs.dicomweb import Pacs
 from coding.pacs.servers import remove_server, save_server
-from coding.workflow.decisions import Choice, decide, undo
-from coding.workflow.erasing import erase_images
+from coding.privacy.erasing import erase_images
 from tests.coding.pacs.reports import CHEST, KNEE, content, predecessor
 from tests.keeping import become_an_empty_site, unwatched
 
@@ -43,7 +43,7 @@ def erase():
 
 
 def reopen(site, image):
-    decide(site.user("reviewer"), [Choice(image.pk, replaces=KNEE, kind=Kind.REOPEN, note="Look again")])
+    decide(site.user("reviewer"), [Choice(image.pk, replaces=KNEE, kind=DecisionKind.REOPEN, note="Look again")])
 
 
 @pytest.fixture
@@ -60,17 +60,19 @@ def later(site):
     return passed
 
 
-@pytest.mark.parametrize("how", ["erased", Kind.REOPEN, Kind.UNCODABLE, Kind.QUESTION, Kind.UNDO])
+@pytest.mark.parametrize(
+    "how", ["erased", DecisionKind.REOPEN, DecisionKind.UNCODABLE, DecisionKind.QUESTION, DecisionKind.UNDO]
+)
 def test_a_code_that_is_taken_back_is_withdrawn_once(site, pacs, image, send, later, how):
     send()
     uid = image.sources.get().sop_uid
     if how == "erased":
         erase()
-    elif how == Kind.UNDO:
+    elif how == DecisionKind.UNDO:
         undo(site.user("reviewer"), image.decisions.get().step)
     else:
         decide(site.user("reviewer"), [Choice(image.pk, replaces=KNEE, kind=how, note="Look again")])
-    schedule_chores()
+    run_periodic_checks()
     site.work()
     later()
     first, second = pacs.reports()

@@ -3,12 +3,12 @@ import subprocess
 import numpy as np
 import pytest
 
+from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Job, SentReport, Site
-from coding.workflow.decisions import Choice, decide
-from coding.workflow.erasing import erase_images
+from coding.privacy.erasing import erase_images
+from testbed.deployments import program
+from testbed.dicom_factory import make_dicom
 from tests.coding.pacs.reports import CHEST, KNEE, content, predecessor
-from tests.deployments import program
-from tests.dicom_factory import make_dicom
 
 
 def test_a_report_carries_the_code_its_words_and_terms_and_points_at_the_original(pacs, image, send):

@@ -9,18 +9,18 @@ import pytest
 from django.apps import apps
 from django.core.management import CommandError
 
-from coding.backups import tables
 from coding.errors import Conflict, Refused
 from coding.imaging.phantoms import CODES
 from coding.jobs.queue import due_jobs
 from coding.jobs.running import run_next
+from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Release, Site
-from coding.pseudonyms import shown
+from coding.operations import tables
+from coding.privacy import erasing, screening
 from coding.releases import comparing, cutting
 from coding.releases.manifest import is_intact, manifest_of
-from coding.workflow import erasing, screening
-from coding.workflow.decisions import Choice, decide
-from tests.dicom_factory import make_dicom
+from coding.site.pseudonyms import shown
+from testbed.dicom_factory import make_dicom
 from tests.keeping import CHEST, HAND, KNEE, exported, irma, label, quietly, recode, release_of, rows_only, table
 
 SENT_AS = {"page": {}, "api": {"content_type": "application/json"}}

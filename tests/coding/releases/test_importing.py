@@ -15,13 +15,13 @@ from coding.imaging.phantoms import CODES
 from coding.imaging.rendering import Rendering
 from coding.imaging.stored import write_scan
 from coding.models import Batch, Image, LocalTerm, Release, Site, Vector
+from coding.privacy import erasing
 from coding.releases import arrivals, importing
 from coding.releases.foreign_scans import checked_scan
+from coding.review.local_terms import add_term
 from coding.search import predictions
 from coding.search.results import Query, similar_to_file
-from coding.site_scheme import site_scheme
-from coding.workflow import erasing
-from coding.workflow.local_terms import add_term
+from coding.site.scheme import site_scheme
 from tests.keeping import (
     HAND,
     become_an_empty_site,

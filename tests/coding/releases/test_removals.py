@@ -8,14 +8,14 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from coding import files
 from coding.imaging.phantoms import CODES
+from coding.ledger.decisions import Choice, decide
 from coding.models import Batch, Image, Release, Site, State
+from coding.privacy import erasing, screening
 from coding.releases import arrivals, blackouts, cutting, importing, removals
 from coding.releases.manifest import seal_of
 from coding.releases.outcomes import outcome_in_words
-from coding.workflow import erasing, screening
-from coding.workflow.decisions import Choice, decide
+from coding.storage import files
 from tests.coding.releases.test_importing import rewritten, with_values
 from tests.keeping import HAND, KNEE, become_an_empty_site, exported, irma, label, recode, release_of, stored, table
 

@@ -7,19 +7,19 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from coding import files
 from coding.errors import Preparing, Refused
 from coding.imaging.phantoms import CODES
 from coding.ingest.batches import fix_characters
+from coding.ledger.decisions import Choice, decide, undo
 from coding.models import Image, Site, Vector
-from coding.search import live_index, results, snapshots, training
+from coding.privacy.erasing import erase_images
+from coding.search import live_index, results, saving_snapshots, training
 from coding.search.methods import method_at
 from coding.search.preparing import prepare_method
 from coding.search.results import Query, similar_to_image
-from coding.workflow.decisions import Choice, decide, undo
-from coding.workflow.erasing import erase_images
+from coding.storage import files
 from retrieval.methods import default
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 from tests.sites import drawn
 
 
@@ -165,7 +165,7 @@ def test_a_new_descriptor_version_takes_over_only_when_every_image_has_it(site, 
 @pytest.mark.parametrize("fate", ["kept", "deleted", "corrupted", "cut"])
 def test_a_restart_gives_the_same_answers_whatever_became_of_the_saved_index(site, fate):
     images = site.add(each=2)
-    snapshots.snapshot_job()
+    saving_snapshots.snapshot_job()
     decide(site.user("reader"), [Choice(images[1].pk, CODES[5], replaces=images[1].code)])
     before = similar_to_image(images[0], Query())
     [name] = files.names_in("index")
@@ -182,7 +182,7 @@ def test_a_restart_gives_the_same_answers_whatever_became_of_the_saved_index(sit
 
 def test_erasing_removes_the_saved_index(site):
     images = site.add()
-    snapshots.snapshot_job()
+    saving_snapshots.snapshot_job()
     erase_images(None, Image.objects.filter(pk=images[0].pk))
     site.work()
     assert list(files.names_in("index")) == []

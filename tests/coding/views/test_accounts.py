@@ -5,7 +5,7 @@ from django.test import Client
 from coding import accounts
 from coding.errors import Refused
 from coding.models import AuditEvent, User
-from tests.deployments import PASSWORD
+from testbed.deployments import PASSWORD
 
 
 def test_the_setup_link_makes_one_admin_once(site):

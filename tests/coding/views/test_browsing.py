@@ -1,8 +1,8 @@
 import io
 
 from coding.imaging.phantoms import CODES
+from coding.ledger.decisions import Choice, decide, undo
 from coding.models import Image
-from coding.workflow.decisions import Choice, decide, undo
 from tests.readings import blank_images, read
 from tests.sites import drawn
 

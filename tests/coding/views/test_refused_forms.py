@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from coding.models import Kind
+from coding.models import DecisionKind
 from tests.readings import read
 
 pytestmark = pytest.mark.slow
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 def test_a_refused_ruling_keeps_its_note_and_shows_the_reason_at_its_image(site, live_server, open_page):
     first, *_, last = images = site.add(coded=False)
     for image in images:
-        read(site.user("reader"), image, kind=Kind.QUESTION, note="Which side?")
+        read(site.user("reader"), image, kind=DecisionKind.QUESTION, note="Which side?")
     page = open_page(live_server.url, site.user("reviewer").username)
     page.goto("/review/disputes/")
     case = page.locator(f"[data-image='{last.pk}']")

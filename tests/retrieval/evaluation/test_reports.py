@@ -6,9 +6,9 @@ from retrieval.confidence import Calibration
 from retrieval.evaluation.reliability import reliability_report, unseen_advice
 from retrieval.evaluation.reports import code_report, finding_report, region_report
 from retrieval.evaluation.shares import wilson_interval
-from retrieval.evaluation.trials import Trial
-from retrieval.methods.base import Ranking
+from retrieval.ranking import Ranking
 from retrieval.scheme import hierarchical_error, official_scheme
+from retrieval.trials import Trial
 
 LEFT_KNEE, RIGHT_KNEE, CHEST = "1121-120-942-700", "1121-120-943-700", "1123-127-500-000"
 SCHEME = official_scheme()

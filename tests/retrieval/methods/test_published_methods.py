@@ -4,11 +4,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.labelled_sets import IRMA
 from retrieval.evaluation.reports import finding_report
-from retrieval.evaluation.trials import leave_one_out, sample_rows
 from retrieval.methods import DEFAULT, NAMES, dynamic, method_named
 from retrieval.references import References
+from retrieval.trials import leave_one_out, sample_rows
+from testbed.labelled_sets import IRMA
 
 PUBLISHED = [name for name in NAMES if name != DEFAULT]
 KINDS = ("ribs", "shaft", "skull")

@@ -4,7 +4,7 @@ import pytest
 
 from retrieval.scheme.classes_2005 import class_numbers, class_of
 from retrieval.scheme.regions import parse_regions, region_bits, regions_of
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from retrieval.scheme import AXES, WIDTHS, Entry, InvalidCode, hierarchical_error, official_scheme
 from retrieval.scheme.error import axis_error
-from tests.shared_data import DATA
+from testbed.shared_data import DATA
 
 scheme = official_scheme()
 codes = st.tuples(

@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 
 from coding.models import AuditEvent, Decision, Image, State, Token, User
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 from tests.readings import LEFT, blank_images, post, read
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from coding import files
 from coding.models import Flag, Image
-from tests.dicom_factory import make_dicom
+from coding.storage import files
+from testbed.dicom_factory import make_dicom
 from tests.hidden_names import HIDING_PLACES, writing
 from tests.readings import post
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from coding.models import Image, Release, State
-from tests.deployments import wait_until
+from testbed.deployments import wait_until
 from tests.readings import CHEST, codes_of
 
 SKULL, PELVIS, SPINE = "1111-120-200-700", "1111-120-800-700", "1111-120-330-700"

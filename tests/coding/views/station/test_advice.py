@@ -2,8 +2,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Site
-from coding.workflow.decisions import Choice, decide
 
 pytestmark = pytest.mark.slow
 

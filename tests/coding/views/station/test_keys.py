@@ -5,7 +5,7 @@ from pydicom.uid import generate_uid
 
 from coding.models import Decision, Image, LocalTerm, Site, Skip
 from retrieval.scheme import official_scheme
-from tests.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom
 
 pytestmark = pytest.mark.slow
 

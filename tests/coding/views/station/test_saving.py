@@ -2,10 +2,10 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
+from coding.ledger.decisions import Choice, decide
 from coding.models import Decision, Image
-from coding.workflow.decisions import Choice, decide
-from coding.workflow.erasing import erase_images
-from tests.deployments import PASSWORD, wait_until
+from coding.privacy.erasing import erase_images
+from testbed.deployments import PASSWORD, wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from coding import files
 from coding.models import Image
-from tests.dicom_factory import make_dicom
+from coding.storage import files
+from testbed.dicom_factory import make_dicom
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from coding.api.serializers import WordsSerializer
+from coding.models import Decision, DecisionKind, How, State
+from coding.web.serializers import Serializer
+
+
+class HistoryEventSerializer(Serializer):
+    id = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    reader = serializers.CharField(allow_null=True, help_text="Null for a command run on the server.")
+    kind = serializers.ChoiceField(DecisionKind.values)
+    state = serializers.ChoiceField(State.values, help_text="The state that it left the image in.")
+    undone = serializers.BooleanField()
+    stands = serializers.BooleanField()
+    withheld = serializers.BooleanField(help_text="Its code, way and note are left out until the image is settled.")
+    code = serializers.CharField(allow_null=True)
+    title = serializers.CharField(allow_null=True)
+    words = WordsSerializer(allow_null=True)
+    how = serializers.ChoiceField(How.values, allow_blank=True)
+    adopted_from = serializers.IntegerField(allow_null=True)
+    suggested = serializers.CharField(allow_null=True)
+    note = serializers.CharField(allow_blank=True)
+
+
+class ReviewStepSerializer(Serializer):
+    step = serializers.UUIDField(help_text="One undo takes all of it back.")
+    images = serializers.ListField(child=serializers.IntegerField())
+
+
+def note_field() -> serializers.CharField:
+    return serializers.CharField(max_length=1000, default="", allow_blank=True, help_text="Readers see it.")
+
+
+def step_response(decisions: Sequence[Decision]) -> Response:
+    return Response({"step": decisions[0].step, "images": [decision.image_id for decision in decisions]})

@@ -1,1 +1,0 @@
-"""Copy, restore and check everything stored."""

@@ -1,0 +1,83 @@
+"""Score a folder of images with known labels against the references, storing nothing."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coding.errors import Refused
+from coding.evaluation.leave_one_out import EvaluationOptions, references_for, report_on
+from coding.ingest.archives import printable, walk
+from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
+from coding.jobs.queue import Progress
+from coding.models import Site
+from coding.privacy.patients.grouping import patients_like
+from coding.privacy.patients.ids import id_of
+from coding.search.results import read_unstored, site_calibration
+from coding.site.scheme import site_scheme
+from coding.text.name_matching import Namesakes, name_key
+from retrieval.scheme.regions import regions_of
+from retrieval.trials import Trial
+
+
+def evaluate_against(folder: Path, codes: Path, plan: EvaluationOptions, progress: Progress) -> dict[str, Any]:
+    """Rows that cannot be used are listed under `problems`. A test image's own patient is left out."""
+    site = Site.current()
+    problems: list[str] = []
+    tests = _labelled_files(folder, codes, plan.label, problems)
+    references, usable, demo = references_for(plan, progress)
+    if demo or not usable.any():
+        raise Refused("There are no references to test against. Import coded images first.")
+    method = references.method.trained(references, usable)
+    label_of = dict(zip(references.ids.tolist(), references.labels_of(range(len(references))), strict=True))
+    trials = []
+    for done, (path, row, truth) in enumerate(tests, 1):
+        try:
+            prepared = read_unstored(path)
+        except Refused as error:
+            problems.append(f"{printable(str(path))}: {error}")
+            continue
+        identity = prepared.identity
+        own = patients_like(id_of(site, row.patient or ""), id_of(site, identity.patient_id, identity.issuer))
+        allowed = usable & ~np.isin(references.patients, list(own))
+        ranking = references.rank(method.descriptor.describe(prepared.picture), allowed, method=method)
+        trials.append(Trial(-row.line, truth, ranking, [label_of[near] for near in ranking.ids]))
+        progress(done, len(tests))
+    report = report_on(trials, plan, references, usable, site_calibration(site))
+    names = {-row.line: row.name for _, row, _ in tests}
+    for pair in report.get("confusions", []):
+        pair["examples"] = [names[example] for example in pair["examples"]]
+    return {**report, "problems": problems}
+
+
+def _labelled_files(folder: Path, codes: Path, label: str, problems: list[str]) -> list[tuple[Path, CodeRow, str]]:
+    if not folder.is_dir():
+        raise Refused(f"{folder}: there is no such folder.")
+    found = defaultdict(list)
+    for path in walk(folder):
+        found[name_key(printable(str(path)))].append(path)
+    try:
+        rows = list(read_code_file(codes, site_scheme().tree))
+    except UnreadableCodeFile as error:
+        raise Refused(f"{codes}: {error}") from None
+    namesakes = {
+        key: Namesakes([printable(os.path.normpath(path.absolute())) for path in paths]) for key, paths in found.items()
+    }
+    tests = []
+    for row in rows:
+        if isinstance(row, BadRow):
+            problems.append(f"{codes}:{row.line}: {row.reason}")
+            continue
+        regions = regions_of(row.code) if row.regions is None and row.code else row.regions
+        truth = {"code": row.code, "finding": row.finding, "regions": regions}[label]
+        key = name_key(row.name)
+        places = namesakes[key].best_matches(row.name) if key in namesakes else []
+        if truth is None:
+            problems.append(f"{codes}:{row.line}: has no {label}")
+        elif len(places) != 1:
+            problems.append(f"{codes}:{row.line}: matches {len(places)} files")
+        else:
+            tests.append((found[key][places[0]], row, truth))
+    return tests

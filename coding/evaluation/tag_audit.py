@@ -1,0 +1,217 @@
+"""Compare DICOM tags with what the pixels alone say. Nothing is stored."""
+
+import base64
+import io
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Picture
+from pydicom import dcmread
+
+from coding.errors import Refused
+from coding.imaging.dicom_header import text
+from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging.sandbox import prepare_safely
+from coding.ingest import archives
+from coding.models import Image, Site, Tally
+from coding.privacy.patients.grouping import patients_like
+from coding.privacy.patients.ids import id_of
+from coding.search.methods import method_at
+from coding.search.results import Query, Subject, advice_for, rank
+from coding.site.scheme import site_scheme
+from coding.storage.scratch import scratch_file
+from retrieval.advice import Suggestion
+from retrieval.methods import DEFAULT
+from retrieval.scheme.standard_terms import Disagreement, disagreements
+
+CONFIDENCE = 0.85
+NEAREST = 5
+"""If one of this many nearest references is of the tagged body part, the tag has the benefit of the doubt."""
+MOST_PICTURES = 2000
+CHECKED, UNTAGGED, UNFAMILIAR, SKIPPED, FAILED = "checked", "untagged", "unfamiliar", "skipped", "failed"
+
+_BODY_PART = "BodyPartExamined"
+_AUDITED = (_BODY_PART, "ViewPosition", "Laterality", "ImageLaterality")
+_DEVICE = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber")
+_PROTOCOL = ("ProtocolName", "AcquisitionDeviceProcessingDescription", "SeriesDescription", "StudyDescription")
+"""The first that is filled in."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    tag: str
+    tag_says: str
+    pixels_say: str
+    confidence: float
+    """That the tag is wrong, whichever value is right."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    file: str
+    outcome: str
+    reason: str = ""
+    device: str = ""
+    protocol: str = ""
+    code: str = ""
+    title: str = ""
+    doubts: Sequence[Doubt] = ()
+    thumbnail: str = ""
+    """A JPEG in base64."""
+
+
+@dataclass
+class Group:
+    device: str
+    protocol: str
+    checked: int = 0
+    findings: list[Verdict] = field(default_factory=list)
+
+    @property
+    def share(self) -> float:
+        return len(self.findings) / self.checked
+
+
+class Audit:
+    """The verdicts, summed up by device and protocol."""
+
+    def __init__(self, confidence: float = CONFIDENCE) -> None:
+        self.confidence = confidence
+        self.counts = dict.fromkeys(("files", CHECKED, "disagreeing", UNTAGGED, UNFAMILIAR, SKIPPED, FAILED), 0)
+        self.failures: list[Verdict] = []
+        self._groups: dict[tuple[str, str], Group] = {}
+
+    def add(self, verdict: Verdict) -> None:
+        self.counts["files"] += 1
+        self.counts[verdict.outcome] += 1
+        if verdict.outcome == FAILED:
+            self.failures.append(verdict)
+        if verdict.outcome == CHECKED:
+            key = verdict.device, verdict.protocol
+            group = self._groups.setdefault(key, Group(*key))
+            group.checked += 1
+            if verdict.doubts:
+                self.counts["disagreeing"] += 1
+                has_room = self.counts["disagreeing"] <= MOST_PICTURES
+                group.findings.append(verdict if has_room else replace(verdict, thumbnail=""))
+
+    def groups(self) -> list[Group]:
+        """Most disagreements first."""
+        return sorted(self._groups.values(), key=lambda group: (-len(group.findings), group.device, group.protocol))
+
+
+def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator[Verdict]:
+    """One for each file, folders and ZIP archives included."""
+    if not Tally.codes_in_use():
+        raise Refused("This site has no references to judge pixels by. Import or code some images first.")
+    warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote the header.
+    site = Site.current()
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Verdict]] = deque()
+        for found in (found for root in paths for path in archives.walk(root) for found in _files_in(path)):
+            ahead.append(pool.submit(_verdict, site, found, confidence))
+            if len(ahead) > 2 * threads:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def doubts_about(
+    tags: dict[str, str], suggestions: Sequence[Suggestion], nearest_codes: Iterable[str], confidence: float
+) -> list[Doubt]:
+    """The pixels need not tell an ankle from a foot to be sure that it is no chest: all that contradicts counts."""
+    chances: dict[str, float] = {}
+    likeliest: dict[str, Disagreement] = {}
+    for suggestion in suggestions:
+        for found in disagreements(tags, suggestion.code):
+            chances[found.tag] = chances.get(found.tag, 0) + suggestion.confidence
+            likeliest.setdefault(found.tag, found)
+    # Wrists and ankles, or an abdomen and a lumbar spine, are mistaken for each other with confidence.
+    if any(_BODY_PART not in {found.tag for found in disagreements(tags, code)} for code in nearest_codes):
+        chances.pop(_BODY_PART, None)
+    return [
+        Doubt(tag, likeliest[tag].header_value, likeliest[tag].expected_value, round(min(chance, 1), 4))
+        for tag, chance in chances.items()
+        if chance >= confidence
+    ]
+
+
+@dataclass(frozen=True)
+class _Found:
+    name: str
+    path: Path
+    locator: list[int] = field(default_factory=list)
+    problem: str | None = None
+
+
+def _files_in(path: Path) -> Iterator[_Found]:
+    name = archives.printable(path)
+    try:
+        if not path.is_file():
+            yield _Found(name, path, problem="there is no such file, or it cannot be read")
+        elif archives.is_archive(path):
+            yield from (_Found(f"{name}/{m.name}", path, m.locator, m.problem) for m in archives.members(path))
+        else:
+            yield _Found(name, path)
+    except archives.BadArchive as error:
+        yield _Found(name, path, problem=str(error))
+    except PermissionError:
+        yield _Found(name, path, problem="no permission to read it")
+
+
+def _verdict(site: Site, found: _Found, confidence: float) -> Verdict:
+    if found.problem:
+        return Verdict(found.name, FAILED, found.problem)
+    try:
+        with ExitStack() as stack:
+            path = found.path
+            if found.locator:
+                archives.extract(found.path, found.locator, path := stack.enter_context(scratch_file()))
+            return _judged(site, found.name, path, confidence)
+    except NotAnImage as error:
+        return Verdict(found.name, SKIPPED, str(error))
+    except (Unreadable, archives.BadArchive) as error:
+        return Verdict(found.name, FAILED, str(error))
+
+
+def _judged(site: Site, name: str, path: Path, confidence: float) -> Verdict:
+    prepared = prepare_safely(path, None)
+    if "PhotometricInterpretation" not in prepared.header and not prepared.identity.sop_uid:
+        raise NotAnImage("not DICOM, so it has no tags")
+    # What we keep of a header has no device, and only the standard's spellings. The file has passed the decoder.
+    header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_AUDITED, *_DEVICE, *_PROTOCOL])
+    said = {keyword: archives.printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
+    tags = {keyword: said[keyword] for keyword in _AUDITED if said[keyword]}
+    if not tags:
+        return Verdict(name, UNTAGGED)
+    # The same patient's images, and this one itself, may have been coded by the very tag that is in question.
+    own = patients_like(id_of(site, prepared.identity.patient_id, prepared.identity.issuer))
+    subject = Subject(method_at(site, DEFAULT).descriptor.describe(prepared.picture), without_patients=own)
+    ranking = rank(site, subject, Query())
+    advice = advice_for(site, ranking, subject)
+    if advice.unfamiliar or not advice.suggestions:
+        return Verdict(name, UNFAMILIAR)
+    nearest = Image.objects.references().filter(pk__in=ranking.ids[:NEAREST]).values_list("code", flat=True)
+    doubts, code = doubts_about(tags, advice.suggestions, nearest, confidence), advice.suggestions[0].code
+    return Verdict(
+        name,
+        CHECKED,
+        device=" ".join(said[keyword] for keyword in _DEVICE if said[keyword]) or "Unnamed device",
+        protocol=next((said[keyword] for keyword in _PROTOCOL if said[keyword]), "Unnamed protocol"),
+        code=code,
+        title=site_scheme(site).describe(code)["title"],
+        doubts=doubts,
+        thumbnail=_thumbnail(prepared.picture) if doubts else "",
+    )
+
+
+def _thumbnail(picture: np.ndarray) -> str:
+    small, file = Picture.fromarray(picture), io.BytesIO()
+    small.thumbnail((320, 320))
+    small.save(file, "JPEG", quality=85)
+    return base64.b64encode(file.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""Decisions about images: making them, recording them, undoing them and reading their history."""

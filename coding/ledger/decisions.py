@@ -1,0 +1,184 @@
+"""What a person's choice does to an image, and taking it back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from coding.errors import Conflict, Forbidden, Refused
+from coding.ledger.recording import append, changing_references
+from coding.models import Decision, DecisionKind, How, Image, Site, State, User
+from coding.site.pseudonyms import pseudonym
+from coding.site.scheme import site_scheme
+
+MOST_IN_ONE_STEP = 5000
+_CHECKED_TWICE = (DecisionKind.SECOND_READING, DecisionKind.RULING, DecisionKind.CONFIRMATION)
+_NOTE_NEEDED: dict[str, str] = {
+    DecisionKind.UNCODABLE: "why this image cannot be coded",
+    DecisionKind.QUESTION: "what the reviewer should look at",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    image_id: int
+    code: str = ""
+    replaces: str | None = None
+    """The code that the person saw on the image, or None."""
+    kind: str = DecisionKind.CODE
+    """CODE, UNCODABLE or QUESTION; for reviewers also REOPEN and CONFIRMATION."""
+    how: str = How.API
+    adopted_from: int | None = None
+    suggested: str = ""
+    note: str = ""
+    saw_state: str = ""
+    """The state that the person saw, if known. Several states have no code, so `replaces` cannot tell them apart."""
+
+
+def code_seen_by(user: User | None, image: Image) -> str | None:
+    """A first reading is hidden from all but its reader, until the second is in."""
+    if image.state == State.SECOND_READING and image.decision and user and image.decision.reader_id == user.pk:
+        return image.decision.code
+    return image.code or None
+
+
+def is_second_reader(user: User | None, image: Image) -> bool:
+    return image.state == State.SECOND_READING and code_seen_by(user, image) is None
+
+
+def decide(reader: User, choices: Sequence[Choice], step: UUID | None = None) -> list[Decision]:
+    """All of the choices or none. Sending the same `step` again changes nothing, so a lost answer can be retried."""
+    ids = [choice.image_id for choice in choices]
+    if len(ids) > MOST_IN_ONE_STEP:
+        raise Refused(f"One step can decide at most {MOST_IN_ONE_STEP:,} images.")
+    if len(set(ids)) < len(ids):
+        raise Refused("One step can decide each image only once.")
+    with changing_references() as site:
+        if step and (earlier := list(Decision.objects.filter(step=step))):
+            if {(d.reader_id, d.image_id) for d in earlier} != {(reader.pk, image_id) for image_id in ids}:
+                raise Conflict("This step has been used for another decision.")
+            return earlier
+        step = step or uuid4()
+        adopted = [choice.adopted_from for choice in choices if choice.adopted_from]
+        images = Image.objects.select_related("decision").in_bulk([*ids, *adopted])
+        decisions = [_decision(site, reader, choice, images, step) for choice in choices]
+        append(site, decisions)
+    return decisions
+
+
+def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image], step: UUID) -> Decision:
+    scheme = site_scheme(site)
+    code = scheme.parse(choice.code) if choice.kind in (DecisionKind.CODE, DecisionKind.CONFIRMATION) else ""
+    if choice.kind in _NOTE_NEEDED and not choice.note.strip():
+        raise Refused(f"Say in a note {_NOTE_NEEDED[choice.kind]}.")
+    if choice.adopted_from and choice.adopted_from not in images:
+        raise Refused(f"There is no image {choice.adopted_from} to adopt a code from.")
+    image = images.get(choice.image_id)
+    if image is None or image.state == State.ERASED:
+        raise Conflict(f"Image {choice.image_id} has been erased.", image=choice.image_id, current=None)
+    seen = code_seen_by(reader, image)
+    if seen != (scheme.parse(choice.replaces) if choice.replaces else None):
+        message = f"Someone else got there first: image {image.pk} now has {f'the code {seen}' if seen else 'no code'}."
+        raise Conflict(message, image=image.pk, current=seen, yours=code or None)
+    if choice.saw_state and image.state != choice.saw_state and image.state in (State.REVIEW, State.UNCODABLE):
+        news = "is with a reviewer" if image.state == State.REVIEW else "was found impossible to code"
+        message = f"Someone else got there first: image {image.pk} {news}. Open it again to see why."
+        raise Conflict(message, image=image.pk, current=None, yours=code or None)
+    kind, state = _outcome(site, reader, image, choice.kind, code)
+    return Decision(
+        image=image,
+        reader=reader,
+        kind=kind,
+        code=code,
+        state=state,
+        how=choice.how if code else "",
+        adopted_from_id=choice.adopted_from,
+        suggested=scheme.parse(choice.suggested) if choice.suggested else "",
+        note=choice.note.strip()[:1000],
+        step=step,
+    )
+
+
+def _outcome(site: Site, reader: User, image: Image, kind: str, code: str) -> tuple[str, str]:
+    """The kind of decision that this choice amounts to, and the state in which it leaves the image."""
+    if kind in (DecisionKind.REOPEN, DecisionKind.CONFIRMATION):
+        if not reader.is_reviewer:
+            raise Forbidden("Only a reviewer can reopen or confirm a code.")
+        if kind == DecisionKind.CONFIRMATION and code != image.code:
+            raise Conflict(
+                "Only the code that an image has can be confirmed.", image=image.pk, current=image.code or None
+            )
+        return kind, State.UNCODED if kind == DecisionKind.REOPEN else State.CODED
+    if image.state == State.REVIEW and not reader.is_reviewer:
+        raise Conflict(f"Image {image.pk} is with a reviewer.", image=image.pk, current=None, yours=code or None)
+    if kind == DecisionKind.QUESTION:
+        return kind, State.REVIEW
+    settled = State.CODED if code else State.UNCODABLE
+    standing = image.decision
+    if standing and is_second_reader(reader, image):
+        # Undone readings count too, or a reader could guess until one agrees.
+        tried = Decision.objects.filter(previous=standing, kind=DecisionKind.SECOND_READING).exclude(code=standing.code)
+        return (
+            DecisionKind.SECOND_READING,
+            State.CODED if code == standing.code and not tried.exists() else State.REVIEW,
+        )
+    if image.state == State.REVIEW:
+        return DecisionKind.RULING, settled
+    if standing and standing.kind in _CHECKED_TWICE:
+        if reader.is_reviewer:
+            return DecisionKind.RULING, settled
+        if code == image.code:
+            raise Conflict(f"Image {image.pk} has been checked already.", image=image.pk, current=code, yours=code)
+        return kind, State.REVIEW  # One reader does not overturn two.
+    if code and image.state != State.CODED and (image.state == State.SECOND_READING or _is_read_twice(site, image)):
+        return kind, State.SECOND_READING
+    return kind, settled
+
+
+def _is_read_twice(site: Site, image: Image) -> bool:
+    """Drawn by key, so that no reader can foresee it and an undo does not draw again."""
+    return (pseudonym(site, "second reading", str(image.pk)) or 0) / 2**63 < site.second_reading_share
+
+
+def undo(reader: User, step: UUID) -> list[Decision]:
+    """Take back one of the reader's own steps, wherever it still stands."""
+    with changing_references() as site:
+        made = Decision.objects.filter(step=step, reader=reader).exclude(
+            kind__in=[DecisionKind.UNDO, DecisionKind.ERASURE]
+        )
+        standing = [d for d in made.select_related("image", "previous") if d.image.decision_id == d.pk]
+        if not standing:
+            raise Conflict("There is nothing to undo: this step has been undone, or decided again since.")
+        for decision in standing:
+            if decision.previous and decision.previous.code:
+                site_scheme(site).parse(decision.previous.code)  # Its local entry may have been removed since.
+        return take_back(site, reader, standing)
+
+
+def take_back(site: Site, user: User | None, standing: Sequence[Decision]) -> list[Decision]:
+    """Undo decisions that stand. A code that this uncovers is undone too if its code file has been undone."""
+    step = uuid4()
+    undos = [
+        Decision(
+            image=decision.image,
+            reader=user,
+            kind=DecisionKind.UNDO,
+            code=decision.previous.code if decision.previous else "",
+            state=decision.previous.state if decision.previous else State.UNCODED,
+            step=step,
+            previous=decision,
+        )
+        for decision in standing
+    ]
+    append(site, undos)
+    images = {decision.image_id: decision.image for decision in standing}
+    uncovered = Decision.objects.filter(
+        pk__in=[decision.previous_id for decision in standing if decision.previous_id],
+        applied_rows__owns_decision=True,
+        applied_rows__undone=True,
+    )
+    if withdrawn := list(uncovered.select_related("previous")):
+        for decision in withdrawn:
+            decision.image = images[decision.image_id]
+        last = {further.image_id: further for further in take_back(site, user, withdrawn)}
+        return [last.get(first.image_id, first) for first in undos]
+    return undos

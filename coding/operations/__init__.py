@@ -1,0 +1,1 @@
+"""Running a site: start-up, health, backup, restore and verification."""

@@ -1,0 +1,113 @@
+"""What every command does first, so that each works on an empty data folder with no step before it."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.exceptions import MigrationSchemaMissing
+from django.db.migrations.executor import MigrationExecutor
+
+from coding.models import Site
+from coding.storage.scratch import scratch_folder, sweep_scratch
+
+log = logging.getLogger(__name__)
+
+_MIGRATION_LOCK = 0x49524D41
+
+
+def open_site() -> None:
+    try:
+        _check_encoding()
+        _migrate()
+    except (DatabaseError, MigrationSchemaMissing) as error:
+        cause = str(error.__context__ or error).strip().splitlines()[0].rstrip(".")
+        if connection.vendor == "sqlite":
+            advice = f"Check the disk of {connection.settings_dict['NAME']}; if the file is damaged, restore a backup."
+        else:
+            advice = "Check DATABASE_URL, and that its user owns the database."
+        raise ImproperlyConfigured(f"The database cannot be opened: {cause}. {advice}") from None
+    if "bucket_name" in settings.STORAGES["default"]["OPTIONS"]:
+        _check_bucket()
+
+
+def clear_leftovers() -> None:
+    """Only with no work in hand. In a container, a killed process had our id, and so our folder."""
+    shutil.rmtree(scratch_folder(), ignore_errors=True)
+    sweep_scratch()
+
+
+def _check_encoding() -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW server_encoding")
+            if (encoding := cursor.fetchone()[0]) != "UTF8":
+                raise ImproperlyConfigured(
+                    f"The database of DATABASE_URL is in {encoding}, which cannot hold every name. "
+                    "Make one with: createdb --encoding UTF8 --template template0"
+                )
+
+
+def _migrate() -> None:
+    with _migration_lock():
+        executor = MigrationExecutor(connection)
+        if any(
+            name not in executor.loader.disk_migrations
+            for name in executor.loader.applied_migrations
+            if name[0] == "coding"
+        ):
+            raise ImproperlyConfigured("This data was stored by a newer version of IRMA Coder. Upgrade the program.")
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        Site.current()
+
+
+def _check_bucket() -> None:
+    """A store that is only away stops nothing: work waits for it, and a token can still be revoked."""
+    import boto3
+    from botocore import exceptions
+    from botocore.config import Config
+
+    options = settings.STORAGES["default"]["OPTIONS"]
+    try:
+        store = boto3.client("s3", config=Config(connect_timeout=3, read_timeout=5, retries={"max_attempts": 0}))
+        store.list_objects_v2(Bucket=options["bucket_name"], Prefix=f"{options['location']}/".lstrip("/"), MaxKeys=1)
+        return
+    except exceptions.ClientError as error:
+        cause, is_away = error.response["Error"]["Code"], error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+    except (exceptions.BotoCoreError, ValueError) as error:
+        cause, is_away = (
+            type(error).__name__,
+            isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError),
+        )
+    if not is_away:
+        raise ImproperlyConfigured(
+            f"The bucket of IRMA_STORAGE_URL cannot be used ({cause}). Check that it exists, "
+            "and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+        )
+    log.warning("The file store cannot be reached (%s)", cause)
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+            try:
+                yield
+            finally:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+        return
+    from filelock import FileLock
+
+    with FileLock(settings.DATA_DIR / "migration.lock", mode=0o600):
+        if not connection.in_atomic_block:
+            with connection.cursor() as cursor:
+                os.chmod(connection.settings_dict["NAME"], 0o600)  # noqa: PTH101
+                cursor.execute("PRAGMA journal_mode=WAL")
+        yield

@@ -1,0 +1,1 @@
+"""Protecting patients: who is one patient, screening pixels for names, and erasing."""

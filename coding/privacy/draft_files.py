@@ -1,0 +1,46 @@
+"""An image's files that are in storage before the database names them.
+
+A crash between the two would leave files that no erasure knows of. So a job that deletes them is queued before they
+are written, and is taken back in the transaction that names them.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from coding.jobs.queue import enqueue
+from coding.models import Image, Job, JobState
+from coding.storage import files
+
+TIME_TO_STORE = timedelta(minutes=30)
+
+
+def note(stem: str, file_digest: str) -> Job:
+    """Call this outside any transaction, before writing files under `stem` for the image with this `file_digest`."""
+    with transaction.atomic():
+        draft = enqueue("discard_draft", {"stem": stem, "file_digest": file_digest})
+        Job.objects.filter(pk=draft.pk).update(not_before=timezone.now() + TIME_TO_STORE)
+    return draft
+
+
+def keep(draft: Job) -> bool:
+    """Call this in the transaction that names the files. False if it is too late, and they may have been deleted."""
+    return Job.objects.filter(pk=draft.pk, state=JobState.WAITING, attempts=0).delete()[0] > 0
+
+
+def discard(job: Job) -> None:
+    if not Image.objects.filter(file_digest=job.arguments["file_digest"], stem=job.arguments["stem"]).exists():
+        files.delete_image(job.arguments["stem"])
+
+
+def stems_of(images: Iterable[Image]) -> list[str]:
+    """The drafts of these images, which must go when the images are erased or blacked out."""
+    digests = {image.file_digest for image in images}
+    return [draft["stem"] for draft in drafts() if draft["file_digest"] in digests]
+
+
+def drafts() -> QuerySet[Job, dict[str, str]]:
+    return Job.objects.filter(kind="discard_draft").values_list("arguments", flat=True)

@@ -1,0 +1,62 @@
+"""What erasing must do to the records of code files."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import islice
+
+from django.db.models import Exists, Max, OuterRef, QuerySet
+
+from coding.models import AppliedRow, Batch, CodeFile, ErasedNamesake, Source
+from coding.privacy.named_files import NamedFile, is_sent_again, named_files, stored_files
+from coding.text.name_matching import folders_of
+
+CHUNK = 500
+MOST_COMPARED, MOST_LOST_COMPARED = 200, 10
+"""Of a name that thousands of files have, this many staying and erased ones show how its folders are laid out."""
+
+
+def forget_images(image_ids: Collection[int]) -> None:
+    """A code file that reached only erased images loses its name, which may be a patient's, and its report."""
+    rows = AppliedRow.objects.filter(image__in=image_ids)
+    touched = set(rows.values_list("code_file", flat=True))
+    rows.delete()
+    emptied = CodeFile.objects.filter(~Exists(AppliedRow.objects.filter(code_file=OuterRef("pk"))), pk__in=touched)
+    for code_file in emptied:
+        lines = Source.objects.filter(batch=code_file.batch_id, kind=Source.Kind.CODE_ROW)
+        lines.filter(name__startswith=f"{code_file.name}:").delete()
+    emptied.update(name="")
+
+
+def forget_batch(batch: Batch) -> None:
+    """Call this outside a transaction. The records stay without names, so that no id is used twice."""
+    batch.code_files.update(name="", place="", digest="")
+    rows = AppliedRow.objects.filter(code_file__batch=batch)
+    while chunk := list(rows.values_list("pk", flat=True)[:CHUNK]):
+        AppliedRow.objects.filter(pk__in=chunk).delete()
+
+
+def note_erased_files(sources: QuerySet[Source]) -> None:
+    """Call this just before deleting a chunk of sources. Only a name that a file which stays has too is noted."""
+    going: dict[str, list[NamedFile]] = defaultdict(list)
+    for file in named_files(stored_files().filter(pk__in=sources.values("pk"))):
+        going[file.name_key].append(file)
+    staying = stored_files().exclude(pk__in=sources.values("pk"))
+    shared = set(staying.filter(name_key__in=going).values_list("name_key", flat=True).distinct())
+    ErasedNamesake.objects.filter(name_key__in=going.keys() - shared).delete()
+    last_source = Source.objects.aggregate(last=Max("pk"))["last"] if shared else 0
+    images = {file.image_id for key in shared for file in going[key]} - {None}
+    copies = set(staying.filter(image__in=images).values_list("name_key", "image"))
+    for key in shared:
+        if not (gone := [file for file in going[key] if (key, file.image_id) not in copies]):
+            continue  # Their images stay under the same name.
+        others = list(named_files(staying.filter(name_key=key).order_by("-pk")[:MOST_COMPARED]))
+        lost = islice((f for f in gone if not any(is_sent_again(f, other) for other in others)), MOST_LOST_COMPARED)
+        if depths := [_shared_folders(file, other) for file in lost for other in others]:
+            note, _ = ErasedNamesake.objects.get_or_create(name_key=key)
+            note.last_source, note.shared_folders = last_source, max(note.shared_folders, *depths)
+            note.save()
+
+
+def _shared_folders(one: NamedFile, other: NamedFile) -> int:
+    return len(posixpath.commonprefix([folders_of(one.path)[::-1], folders_of(other.path)[::-1]]))

@@ -1,0 +1,74 @@
+"""Record which patient ids were given for which images. Call these inside `changing_references()`."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from coding.models import Site, Source
+from coding.models.sources import PatientId
+from coding.privacy.patients import grouping
+from coding.site.pseudonyms import patient_pseudonym
+
+Origin = PatientId.Origin
+
+
+def id_of(site: Site, patient_id: str, issuer: str = "") -> PatientId | None:
+    """An unsaved header id. None for an empty id or a placeholder, which names nobody."""
+    whole = patient_pseudonym(site, patient_id, issuer)
+    if whole is None:
+        return None
+    return PatientId(origin=Origin.HEADER, pseudonym=whole, without_issuer=patient_pseudonym(site, patient_id))
+
+
+def record_header(site: Site, given: PatientId) -> None:
+    """Store the id from a file's header, once its `image` or `source` is set."""
+    if given.image_id is None:
+        given.save()
+    elif not PatientId.objects.filter(image=given.image_id, origin=Origin.HEADER, pseudonym=given.pseudonym).exists():
+        given.save()
+        grouping.add_header(site, given)
+
+
+def assign_patients(site: Site, list_key: str, patient_ids: Mapping[int, str], *, release: bool = False) -> None:
+    """A list says that these images, a few hundred at most, belong to these patient ids.
+
+    `list_key` is the same for all rows of one code file, or for all releases of one site, and holds no name.
+    What an earlier list of the same kind said of an image is overruled, until this list is withdrawn.
+    """
+    rows = []
+    for image_id, patient_id in patient_ids.items():
+        if row := id_of(site, patient_id):
+            row.image_id, row.list_key = image_id, list_key
+            row.origin = Origin.RELEASE if release else Origin.CODE_FILE
+            rows.append(row)
+    if not rows:
+        return
+    images = [row.image_id for row in rows if row.image_id]
+    before = grouping.pseudonyms_of(images)
+    PatientId.objects.filter(image__in=images, list_key=list_key).delete()
+    PatientId.objects.bulk_create(rows)
+    grouping.regroup(site, images, before)
+
+
+def record_listed_row(site: Site, list_key: str, row: Source, patient_id: str) -> None:
+    """A saved row of the report stands for a code file's row that named this patient, and so is erased with them."""
+    if given := id_of(site, patient_id):
+        given.source, given.list_key, given.origin = row, list_key, Origin.CODE_FILE
+        given.save()
+
+
+def withdraw_patients(site: Site, list_key: str, image_ids: Collection[int] | None = None) -> None:
+    """Take back what a list said of these images, or of all. What it had overruled counts again."""
+    said = PatientId.objects.filter(list_key=list_key, image__isnull=False)
+    if image_ids is not None:
+        said = said.filter(image__in=image_ids)
+    while images := list(said.values_list("image", flat=True)[: grouping.CHUNK]):
+        before = grouping.pseudonyms_of(images)
+        said.filter(image__in=images).delete()
+        grouping.regroup(site, images, before, after_removal=True)
+
+
+def forget_images(site: Site, image_ids: Iterable[int]) -> None:
+    """Before images are wiped. Those that stay are grouped anew, so that none keeps an erased patient's pseudonym."""
+    images = list(image_ids)
+    before = grouping.pseudonyms_of(images)
+    PatientId.objects.filter(image__in=images).delete()
+    grouping.regroup(site, images, before)

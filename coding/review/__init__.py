@@ -1,0 +1,1 @@
+"""A reviewer's work: disputes, agreement, suspect codes, tracing, recoding and the site's own terms."""

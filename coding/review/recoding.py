@@ -1,0 +1,102 @@
+"""Change the code, or some of its characters, for a selection of references: preview it, then apply it as one step."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from coding.errors import Conflict, Refused
+from coding.filters import filtered
+from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide
+from coding.ledger.recording import changing_references
+from coding.models import AuditEvent, Decision, How, Image, Tally, User
+from coding.site.scheme import site_scheme
+from retrieval.scheme import AXES, UNKNOWN, InvalidCode, Scheme
+
+
+@dataclass(frozen=True)
+class Change:
+    old: str
+    new: str
+    image_ids: list[int]
+    problem: str
+    """Why `new` cannot be given, or empty."""
+    in_words: list[tuple[str, str, str]]
+    """Each axis that changes, with its old and new words."""
+
+
+@dataclass(frozen=True)
+class RecodePreview:
+    pattern: str
+    changes: list[Change]
+
+    @property
+    def images(self) -> int:
+        return sum(len(change.image_ids) for change in self.changes)
+
+    @property
+    def problem(self) -> str:
+        return next((f"{c.old} would become {c.new}. {c.problem}" for c in self.changes if c.problem), "")
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self.changes).encode()).hexdigest()
+
+
+def plan(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
+    """`selection` holds image filters. In `pattern`, `*` keeps an image's own character."""
+    scheme = site_scheme()
+    pattern = scheme.parse(pattern, pattern=True)
+    if pattern == UNKNOWN:
+        raise Refused("This would change nothing. Give a whole code, or single axes as in ****-120-***-***.")
+    references = filtered(Image.objects.references(), selection)
+    if not selection.get("batch"):
+        references = references.filter(demo=False)
+    changing = [code for code in Tally.codes_in_use(demo=None) if _overlaid(code, pattern) != code]
+    rows = list(references.filter(code__in=changing).order_by().values_list("code", "pk")[: MOST_IN_ONE_STEP + 1])
+    if len(rows) > MOST_IN_ONE_STEP:
+        raise Refused(f"One step can recode at most {MOST_IN_ONE_STEP:,} images. Narrow the selection, say by batch.")
+    ids = defaultdict(list)
+    for code, image_id in sorted(rows):
+        ids[code].append(image_id)
+    return RecodePreview(pattern, [_change(scheme.tree, code, pattern, image_ids) for code, image_ids in ids.items()])
+
+
+def recode(
+    reviewer: User, selection: Mapping[str, Any], pattern: str, fingerprint: str, note: str = ""
+) -> list[Decision]:
+    """Only if it still comes to exactly what the preview with this fingerprint showed."""
+    planned = plan(selection, pattern)
+    if planned.fingerprint != fingerprint:
+        raise Conflict("The selection has changed since the preview. Nothing was recoded: look at the preview again.")
+    if planned.problem or not planned.changes:
+        raise Refused(planned.problem or "No reference in this selection would change.")
+    choices = [Choice(i, c.new, c.old, how=How.BULK, note=note) for c in planned.changes for i in c.image_ids]
+    with changing_references():
+        decisions = decide(reviewer, choices)
+        AuditEvent.log(reviewer, "recoded", images=len(decisions), pattern=planned.pattern)
+    return decisions
+
+
+def _change(tree: Scheme, code: str, pattern: str, image_ids: list[int]) -> Change:
+    new = _overlaid(code, pattern)
+    try:
+        tree.parse(new)
+    except InvalidCode as error:
+        return Change(code, new, image_ids, str(error), [])
+    # Under another parent a kept character may mean something else: 942 is a knee, 542 the mediastinum.
+    for axis, old_part, new_part, given in zip(AXES, *(text.split("-") for text in (code, new, pattern)), strict=True):
+        for was, becomes, wanted in zip(
+            tree.lineage(axis, old_part), tree.lineage(axis, new_part), given, strict=False
+        ):
+            if wanted == "*" and was.name != becomes.name:
+                problem = f"'{was.name}' would turn into '{becomes.name}'. Give the whole {axis} axis."
+                return Change(code, new, image_ids, problem, [])
+    before, after = tree.words(code), tree.words(new)
+    in_words = [(axis, before[axis], after[axis]) for axis in AXES if before[axis] != after[axis]]
+    return Change(code, new, image_ids, "", in_words)
+
+
+def _overlaid(code: str, pattern: str) -> str:
+    return "".join(own if given == "*" else given for own, given in zip(code, pattern, strict=True))

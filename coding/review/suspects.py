@@ -1,0 +1,155 @@
+"""References ranked by how strongly the rest of the collection contradicts their codes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from coding.errors import Refused
+from coding.jobs.kinds import CONTINUE
+from coding.jobs.queue import enqueue, progress_of
+from coding.ledger.recording import changing_references
+from coding.models import DecisionKind, Image, Job, Site, State, Suspect, Tally, User
+from coding.search.live_index import labelled_images, live_index
+from coding.search.methods import method_at
+from coding.search.vectors import CHUNK as DESCRIBED_IN_ONE_TURN
+from coding.search.vectors import VectorGone, describe, lacking
+from retrieval.doubt import Doubt, doubt
+from retrieval.references import Method
+
+CHUNK = 200
+NEIGHBOURS = 5
+MOST_DOUBTFUL_FIRST = ("-score", "pk")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A suspect with its evidence, each image of which has the code that it has now."""
+
+    image_id: int
+    code: str
+    suggested: str
+    score: float
+    neighbours: list[tuple[int, str]]
+    twin: tuple[int, str] | None
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            **vars(self),
+            "neighbours": [{"id": image_id, "code": code} for image_id, code in self.neighbours],
+            "twin": self.twin and {"id": self.twin[0], "code": self.twin[1]},
+        }
+
+
+def start_search(user: User | None) -> Job:
+    return enqueue("suspects", key="suspects", user=user)
+
+
+def latest_search() -> Job | None:
+    return Job.objects.filter(kind="suspects").order_by("-id").first()
+
+
+def suspects_job(job: Job) -> object:
+    """One turn: the next references by id. The job's arguments hold how far it has come."""
+    state, method = job.arguments, method_at(Site.current())
+    after, done = state.get("after", 0), state.get("done", 0)
+    ids = list(labelled_images("code").filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK])
+    if not ids:
+        Suspect.objects.filter(pk__gt=after).delete()
+        return {"checked": done}
+    if _describe_some(method):
+        return CONTINUE
+    try:
+        doubts = dict(_doubts(method, ids))
+    except VectorGone:  # An image was erased meanwhile; the next turn catches up.
+        return CONTINUE
+    _store(doubts, after, ids[-1])
+    state.update(after=ids[-1], done=done + len(ids))
+    progress_of(job)(state["done"], max(state["done"], Tally.by_state(demo=False)[State.CODED]))
+    return CONTINUE
+
+
+def _describe_some(method: Method) -> bool:
+    """Every reference must have its features before any is judged against the rest."""
+    with live_index(Site.current(), method) as index:
+        ids = sorted(index.undescribed)[:DESCRIBED_IN_ONE_TURN]
+    images = list(lacking(Image.objects.filter(pk__in=ids), method.descriptor))
+    if images:
+        describe(images, method.descriptor)
+    return bool(images)
+
+
+def _doubts(method: Method, ids: Sequence[int]) -> Iterator[tuple[int, tuple[str, Doubt]]]:
+    with live_index(Site.current(), method) as index:
+        references = index.references
+        for row in np.flatnonzero(np.isin(references.ids, ids)).tolist():
+            yield int(references.ids[row]), (references.labels_of([row])[0], doubt(references, row))
+
+
+def _store(doubts: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
+    with changing_references():
+        named = [*doubts, *(found.twin_id for _, found in doubts.values() if found.twin_id)]
+        kept = set(Image.objects.kept().filter(pk__in=named).values_list("pk", flat=True))
+        Suspect.objects.filter(pk__gt=after, pk__lte=last).delete()
+        Suspect.objects.bulk_create(
+            Suspect(
+                image_id=image_id,
+                code=code,
+                suggested=found.suggested,
+                score=round(found.score, 12),
+                neighbours=[int(neighbour) for neighbour in found.neighbour_ids[:NEIGHBOURS]],
+                twin_id=found.twin_id if found.twin_id in kept else None,
+            )
+            for image_id, (code, found) in doubts.items()
+            if image_id in kept
+        )
+
+
+def suspects() -> QuerySet[Suspect]:
+    """Without those that have been confirmed, or have lost the code that was doubted."""
+    return Suspect.objects.filter(image__code=F("code")).exclude(image__decision__kind=DecisionKind.CONFIRMATION)
+
+
+def near_duplicates() -> QuerySet[Suspect]:
+    """Suspects whose twin has another code now. Two that name each other are listed once."""
+    named_back = suspects().filter(pk=OuterRef("twin"), twin=OuterRef("pk"), pk__lt=OuterRef("pk"))
+    twins = suspects().filter(twin__isnull=False, twin__state=State.CODED).exclude(twin__code=F("code"))
+    return twins.filter(~Exists(named_back))
+
+
+def _with_evidence(found: Sequence[Suspect]) -> list[Case]:
+    named = {image_id for row in found for image_id in (*row.neighbours, row.twin_id) if image_id}
+    codes = dict(Image.objects.filter(pk__in=named).exclude(code="").values_list("pk", "code"))
+    return [
+        Case(
+            row.pk,
+            row.code,
+            row.suggested or row.code,
+            row.score,
+            [(image_id, codes[image_id]) for image_id in row.neighbours if image_id in codes],
+            (row.twin_id, codes[row.twin_id]) if row.twin_id and codes.get(row.twin_id, row.code) != row.code else None,
+        )
+        for row in found
+    ]
+
+
+def page_of_cases(twins: bool, size: int, cursor: str = "") -> tuple[list[Case], str | None]:
+    """Some cases, and the cursor of the next ones if there are any."""
+    rows = (near_duplicates() if twins else suspects()).order_by(*MOST_DOUBTFUL_FIRST)
+    if cursor:
+        if not (parts := re.fullmatch(r"(-?\d{1,20}(?:\.\d{1,30})?(?:e-?\d{1,2})?)_(\d{1,18})", cursor)):
+            raise Refused("This is not a place in the list of suspects. Start from its first page.")
+        score, image_id = float(parts[1]), int(parts[2])
+        rows = rows.filter(Q(score__lt=score) | Q(pk__gt=image_id), score__lte=score)
+    found = list(rows[: size + 1])
+    last = found[size - 1] if len(found) > size else None
+    return _with_evidence(found[:size]), f"{last.score!r}_{last.pk}" if last else None
+
+
+def every_case() -> Iterator[Case]:
+    rows = suspects().order_by(*MOST_DOUBTFUL_FIRST).iterator(CHUNK)
+    while found := list(islice(rows, CHUNK)):
+        yield from _with_evidence(found)

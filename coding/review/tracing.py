@@ -1,0 +1,122 @@
+"""Follow a code to every image that adopted it, directly or down a chain, and reopen those that it misled."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from django.db.models import Exists, F, OuterRef, Q, Subquery
+
+from coding.errors import Conflict
+from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide, is_second_reader
+from coding.models import Decision, DecisionKind, Image, State, User
+
+CHUNK = 500
+REVISIONS_SEARCHED = 20_000
+COUNTED_UP_TO = 100
+
+
+@dataclass(frozen=True)
+class Follower:
+    image_id: int
+    code: str
+    adopted_from: int
+    depth: int
+    """1 if it adopted the code directly."""
+    reader: str | None
+    read_twice: bool
+    outdated: bool
+    """The traced image no longer has the code that was passed on."""
+
+
+def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
+    """References that still stand on this image, nearest first.
+
+    A chain goes on through an image that has been mended since, for its own followers may not have been. A reading
+    that awaits its second is left out: it is no reference, and listing it would give its code away.
+    """
+    if is_second_reader(reviewer, image):
+        return
+    # For each image of this depth: each code that it took, with when it first did and what the traced image had.
+    links: dict[int, dict[str, tuple[int, str]]] = {image.pk: {}}
+    seen: set[int] = set()
+    listed: set[int] = set()
+    depth = 0
+    while links:
+        depth += 1
+        sources, links = links, {}
+        for adoption, source_id, had in _adoptions_from(list(sources)):
+            since, origin = (0, had) if depth == 1 else sources[source_id].get(had, (adoption.pk, ""))
+            if not had or adoption.pk <= since or adoption.pk in seen or adoption.image_id == image.pk:
+                continue
+            seen.add(adoption.pk)
+            links.setdefault(adoption.image_id, {}).setdefault(adoption.code, (adoption.pk, origin))
+            if _stands_on(adoption) and adoption.image_id not in listed:
+                listed.add(adoption.image_id)
+                reader = adoption.reader.username if adoption.reader else None
+                read_twice = DecisionKind.SECOND_READING in (
+                    adoption.kind,
+                    getattr(adoption.image.decision, "kind", ""),
+                )
+                outdated = image.code not in (origin, adoption.code)
+                yield Follower(adoption.image_id, adoption.code, source_id, depth, reader, read_twice, outdated)
+
+
+def _adoptions_from(source_ids: list[int]) -> Iterator[tuple[Decision, int, str]]:
+    """Each with its source, and the code that the source had then: a reader may have mirrored or changed it."""
+    then = Decision.objects.filter(image=OuterRef("adopted_from"), pk__lt=OuterRef("pk")).order_by("-pk")
+    adoptions = Decision.objects.exclude(code="").annotate(had=Subquery(then.values("code")[:1]))
+    adoptions = adoptions.select_related("reader", "image__decision").defer("image__header").order_by("pk")
+    for start in range(0, len(source_ids), CHUNK):
+        for adoption in adoptions.filter(adopted_from__in=source_ids[start : start + CHUNK]).iterator(CHUNK):
+            yield adoption, adoption.adopted_from_id or 0, adoption.had
+
+
+def _stands_on(adoption: Decision) -> bool:
+    """A second reader who agreed may have seen the same wrong neighbour. A reviewer's word stands by itself."""
+    standing = adoption.image.decision
+    if standing is None or adoption.image.state != State.CODED:
+        return False
+    return standing.pk == adoption.pk or (
+        standing.kind == DecisionKind.SECOND_READING and standing.previous_id == adoption.pk
+    )
+
+
+def misled_by(image: Image, reviewer: User) -> Iterator[Follower]:
+    return (follower for follower in followers_of(image, reviewer) if follower.outdated)
+
+
+def count_misled(image: Image, reviewer: User) -> int:
+    """Up to COUNTED_UP_TO."""
+    return sum(1 for _ in islice(misled_by(image, reviewer), COUNTED_UP_TO))
+
+
+def reopen_followers(reviewer: User, image: Image, only: Collection[int] | None = None) -> list[Decision]:
+    """In one step: the chosen followers, or else those that took a code which the image no longer has."""
+    note = f"Its code came from image {image.pk}, which a reviewer has traced."
+    if only is None:
+        followers = misled_by(image, reviewer)
+    else:
+        wanted = set(only)
+        followers = islice((f for f in followers_of(image, reviewer) if f.image_id in wanted), len(wanted))
+    chosen = list(islice(followers, MOST_IN_ONE_STEP))
+    if not chosen:
+        raise Conflict(f"There is nothing to reopen: no such image stands on image {image.pk}.")
+    return decide(reviewer, [Choice(f.image_id, replaces=f.code, kind=DecisionKind.REOPEN, note=note) for f in chosen])
+
+
+def corrections_with_followers(reviewer: User, most: int = 20) -> list[tuple[Image, int]]:
+    """Images corrected or reopened lately, each with how many others still have what it passed on."""
+    revisions = Decision.objects.filter(previous__isnull=False).order_by("-pk")
+    oldest = next(iter(revisions.values_list("pk", flat=True)[REVISIONS_SEARCHED : REVISIONS_SEARCHED + 1]), 0)
+    adopted = Decision.objects.filter(adopted_from=OuterRef("image"), pk__lt=OuterRef("pk"))
+    corrections = revisions.filter(Exists(adopted), pk__gt=oldest, previous__code__gt="")
+    corrections = corrections.exclude(code=F("previous__code"))
+    # Not a join, which SQLite would start from the images.
+    image = Image.objects.filter(pk=OuterRef("image"), state__in=[State.CODED, State.UNCODED, State.UNCODABLE])
+    settled = corrections.filter(Exists(image))
+    # The links of a chain that was reopened as a whole would crowd out the rest.
+    settled = settled.filter(Exists(adopted.exclude(image__state=State.UNCODED)) | ~Q(kind=DecisionKind.REOPEN))
+    ids = list(dict.fromkeys(settled.values_list("image", flat=True)[: 10 * most]))
+    images = Image.objects.in_bulk(ids)
+    counted = ((images[pk], count_misled(images[pk], reviewer)) for pk in ids)
+    return list(islice(((image, count) for image, count in counted if count), most))

@@ -1,0 +1,137 @@
+"""Hand images to readers in the order that they ask for, and each image to one reader at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from coding.filters import filtered
+from coding.ledger.recording import changing_references
+from coding.models import Image, Skip, State, Tally, User
+from coding.station.queue_plan import SIMILAR, TEACH, planned
+from coding.station.queue_scope import Scope, awaiting, batches_closed_to, unreserved
+
+ARRIVAL, UNSURE = "arrival", "unsure"
+ORDERS = {TEACH: "Teach the system", ARRIVAL: "By arrival", SIMILAR: "Like with like", UNSURE: "Least sure first"}
+FEW_REFERENCES = 200
+RESERVED_FOR = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class QueueRequest:
+    """What a reader wants to work on."""
+
+    order: str = ""
+    filters: Mapping[str, str] = field(default_factory=dict)
+    after: int = 0
+    """Where a pass over coded images has got to. They stay coded, so nothing else tells."""
+
+    @property
+    def revisits(self) -> bool:
+        return bool(self.filters.get("code") or self.filters.get("unspecified"))
+
+
+@dataclass(frozen=True)
+class Assignment:
+    order: str
+    held: list[int]
+    """Of the images that the reader had, those that are still theirs."""
+    new: list[int]
+    waiting: int
+    """On the whole site, whatever the filters."""
+
+
+def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[int] = (), count: int = 1) -> Assignment:
+    """Renew the reservations on `holding`, and reserve up to `count` more images."""
+    filtered(Image.objects.none(), queue_request.filters)
+    tallies = {demo: Tally.by_state(demo) for demo in (False, True)}
+    waiting = sum(tally[State.UNCODED] + tally[State.SECOND_READING] for tally in tallies.values())
+    few = tallies[False][State.CODED] < FEW_REFERENCES
+    order = ARRIVAL if queue_request.revisits else queue_request.order or (TEACH if few else ARRIVAL)
+    wanted = Q(state=State.CODED) if queue_request.revisits else awaiting(reader)
+    held = reserve(reader, holding, wanted & ~_skipped_by(reader))
+    if not queue_request.revisits:  # Near the end, what one reader fetches ahead would leave the others with nothing.
+        count = min(count, max(2, waiting // 3) - len(held))
+    new: list[int] = []
+    while len(new) < count:
+        found = next(
+            filter(None, _candidates(reader, queue_request, order, tallies, [*holding, *new], count - len(new))), None
+        )
+        if not found:
+            break
+        new += reserve(reader, found, wanted)
+    return Assignment(order, held, new, waiting)
+
+
+def _candidates(
+    reader: User,
+    queue_request: QueueRequest,
+    order: str,
+    tallies: Mapping[bool, Mapping[str, int]],
+    besides: list[int],
+    count: int,
+) -> Iterator[list[int]]:
+    """Each source of work in turn. Second readings come first, since their images are no references until then."""
+    closed = batches_closed_to(reader)
+    states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
+    for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
+        scope = Scope(queue_request.filters, demo, closed)
+        free = scope.images(state).filter(_free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
+        if state == State.CODED:
+            free = free.filter(pk__gt=queue_request.after)
+        elif state == State.SECOND_READING:
+            free = free.exclude(decision__reader=reader)
+        elif order in (TEACH, SIMILAR):
+            yield planned(order, scope, free, count)
+        if order == UNSURE and state == State.UNCODED:
+            free = free.order_by("confidence")
+        else:
+            free = free.filter(scope.from_first_open(state)).order_by("id")
+        yield list(free.values_list("pk", flat=True)[:count])
+
+
+def _free_for(reader: User) -> Q:
+    return unreserved() | Q(reserved_by=reader)
+
+
+def _skipped_by(reader: User) -> Q:
+    return Q(Exists(Skip.objects.filter(reader=reader, image=OuterRef("pk"))))
+
+
+def open_image(reader: User, image: Image) -> None:
+    """The reader has asked for this very image, whatever the queue would give."""
+    skips_of(reader).filter(image=image).delete()
+    reserve(reader, [image.pk])
+
+
+def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) -> list[int]:
+    """Those that are now the reader's. The UPDATE's own condition settles a race between two readers."""
+    if not image_ids:
+        return []
+    images = Image.objects.kept().filter(condition or Q(), pk__in=image_ids)
+    with changing_references():  # A step locks its images in any order, and so must not overlap with this.
+        images.filter(_free_for(reader)).update(reserved_by=reader, reserved_until=timezone.now() + RESERVED_FOR)
+        mine = set(images.filter(reserved_by=reader).values_list("pk", flat=True))
+    return [image_id for image_id in image_ids if image_id in mine]
+
+
+def release(reader: User, image_ids: Sequence[int]) -> None:
+    with changing_references():
+        Image.objects.filter(pk__in=image_ids, reserved_by=reader).update(reserved_by=None, reserved_until=None)
+
+
+def skip(reader: User, image: Image) -> None:
+    """Other readers still get the image."""
+    Skip.objects.get_or_create(reader=reader, image=image)
+    release(reader, [image.pk])
+
+
+def skips_of(reader: User) -> QuerySet[Skip]:
+    return Skip.objects.filter(reader=reader)
+
+
+def count_skipped(reader: User, queue_request: QueueRequest) -> int:
+    states = [State.CODED] if queue_request.revisits else [State.UNCODED, State.SECOND_READING]
+    return sum(state in states for state in skips_of(reader).values_list("image__state", flat=True))

@@ -1,0 +1,1 @@
+"""Files in storage, temporary files, and reading or writing large data in pieces."""

@@ -1,0 +1,1 @@
+"""Formatting of text for people and for spreadsheets."""

@@ -1,0 +1,31 @@
+"""The image that a request names, if its user may see it."""
+
+from typing import Any, cast
+
+from rest_framework.exceptions import NotFound
+
+from coding.errors import Forbidden
+from coding.models import Image, User
+from coding.privacy import screening
+
+
+def user_of(request: Any) -> User:
+    """The signed-in user, for a view that the role check has let through."""
+    return cast(User, request.user)
+
+
+def image_for(request: Any, image_id: int, *related: str) -> Image:
+    """The image, if this user may see it."""
+    images = Image.objects.visible_to(user_of(request))
+    try:
+        return (images.select_related(*related) if related else images).get(pk=image_id)
+    except Image.DoesNotExist:
+        raise NotFound(f"There is no image {image_id}.") from None
+
+
+def image_to_show(request: Any, image_id: int) -> Image:
+    """The image, if this user may see its default picture."""
+    image = image_for(request, image_id)
+    if not user_of(request).is_reader and not screening.picture_may_leave(image):
+        raise Forbidden("This image may show a name, and waits for a reviewer.")
+    return image

@@ -1,1 +1,0 @@
-"""What people do with images: decide, review, screen and erase."""

@@ -1,0 +1,52 @@
+"""Ask a method about each reference while that reference's patient is left out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrieval.ranking import Ranking
+from retrieval.references import Mask, References
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    image_id: int
+    truth: str
+    ranking: Ranking
+    neighbour_labels: list[str]
+
+
+def sample_rows(references: References, most: int, usable: Mask | None = None) -> NDArray[np.intp]:
+    """At most `most` rows, the same ones for the same references whatever their order in memory."""
+    rows = np.argsort(references.ids)
+    rows = rows if usable is None else rows[usable[rows]]
+    return rows if len(rows) <= most else rows[np.sort(np.random.default_rng(0).choice(len(rows), most, False))]
+
+
+def leave_one_out(
+    references: References, rows: NDArray[np.intp] | None = None, usable: Mask | None = None, k: int = 10
+) -> Iterator[Trial]:
+    """One trial for each of `rows`. A method that trains is cross-validated, with each patient in one fold."""
+    usable = np.ones(len(references), np.bool_) if usable is None else usable
+    rows = sample_rows(references, len(references), usable) if rows is None else rows
+    label_of = dict(zip(references.ids.tolist(), references.labels_of(np.arange(len(references))), strict=True))
+    folds = _folds(references) if references.method.trains else np.zeros(len(references), np.intp)
+    for fold in np.unique(folds[rows]):
+        pool = usable & (folds != fold) if references.method.trains else usable
+        method = references.method.trained(references, pool) if pool.any() else references.method
+        for row in rows[folds[rows] == fold]:
+            allowed = pool & (references.patients != references.patients[row])
+            ranking = references.rank(references.features_of([row])[0], allowed, k, method)
+            image_id = int(references.ids[row])
+            yield Trial(image_id, label_of[image_id], ranking, [label_of[near] for near in ranking.ids])
+
+
+def _folds(references: References) -> NDArray[np.intp]:
+    """Patients are dealt out in the order of their labels, so each fold gets its share of every label."""
+    _, first_row, patient_of_row = np.unique(references.patients, return_index=True, return_inverse=True)
+    places = np.argsort(np.argsort(references.labels_of(first_row), kind="stable"))
+    return (places % FOLDS)[patient_of_row]

@@ -1,0 +1,54 @@
+import pytest
+
+from coding.errors import Refused
+from coding.ledger.decisions import undo
+from coding.models import Tally
+from coding.review import recoding
+from tests.readings import CHEST, LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read
+
+KNEES = {"selection": {"code": "****-***-94"}, "pattern": "****-230-***-***"}
+
+
+@pytest.fixture
+def images(site):
+    images = [*blank_images(4), *blank_images(1, demo=True)]
+    for image, code in zip(images, [LEFT, RIGHT, LATERAL, CHEST, LEFT], strict=True):
+        read(site.user("reader"), image, code)
+    return images
+
+
+def test_one_axis_of_a_selection_changes_as_previewed_and_one_undo_takes_it_back(site, images):
+    client, before = site.client("reviewer"), (codes_of(*images), Tally.codes_in_use())
+    preview = post(client, "recode/preview/", KNEES).json()
+    assert preview["images"] == 2 and codes_of(*images) == before[0]
+    step = post(client, "recode/", {**KNEES, "fingerprint": preview["fingerprint"]}).json()["step"]
+    assert codes_of(*images) == [LATERAL, "1111-230-943-700", LATERAL, CHEST, LEFT]
+    undo(site.user("reviewer"), step)
+    assert (codes_of(*images), Tally.codes_in_use()) == before
+
+
+def test_a_selection_that_changed_since_the_preview_is_not_recoded(site, images):
+    client = site.client("reviewer")
+    fingerprint = post(client, "recode/preview/", KNEES).json()["fingerprint"]
+    read(site.user("reader"), images[3], LEFT)
+    assert post(client, "recode/", {**KNEES, "fingerprint": fingerprint}).status_code == 409
+    assert codes_of(images[0]) == [LEFT]
+
+
+@pytest.mark.parametrize(("anatomy", "reason"), [("5**", "'knee' would turn into"), ("1**", "not in the scheme")])
+def test_a_pattern_that_would_garble_a_code_changes_nothing(site, images, anatomy, reason):
+    planned = recoding.plan({"code": LEFT}, f"****-***-{anatomy}-***")
+    with pytest.raises(Refused, match=reason):
+        recoding.recode(site.user("reviewer"), {"code": LEFT}, planned.pattern, planned.fingerprint)
+    assert "cannot be recoded" in site.client("reviewer").get("/review/recode/", {"pattern": planned.pattern}).text
+
+
+def test_a_mistyped_filter_does_not_select_everything(site, images):
+    answer = post(site.client("reviewer"), "recode/preview/", {"selection": {"cod": "1111"}, "pattern": LEFT})
+    assert answer.status_code == 400
+
+
+def test_more_than_one_step_can_hold_is_refused(images, monkeypatch):
+    monkeypatch.setattr(recoding, "MOST_IN_ONE_STEP", 2)
+    with pytest.raises(Refused, match="Narrow the selection"):
+        recoding.plan({}, CHEST)
