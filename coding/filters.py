@@ -1,64 +1,148 @@
-"""The filters on images, shared by the list, the API, the queue and exports."""
+"""The filters on images.
 
-from collections.abc import Mapping
-from typing import Any
+To add a filter, add an entry to `IMAGE_FILTERS`. It then appears in the image list, the REST API and its schema, the
+queue, bulk confirmation, recoding, exports, reports to a PACS and `irma export`.
+"""
 
-import django_filters as filters
-from django import forms
-from django.core.validators import RegexValidator
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, cast
+
 from django.db.models import QuerySet
+from rest_framework import serializers
 
-from coding.errors import Refused
-from coding.models import Image, State, Tally
+from coding.errors import invalid_input
+from coding.models import Batch, Image, State, Tally
 from coding.models.images import ImageQuerySet
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS, region_bits
 
 CODE_PREFIX = r"^[0-9A-Za-z*-]{1,16}$"
 LARGEST_ID = 2**63 - 1
+BATCHES_IN_MENU = 200
 
 
-class IdFilter(filters.Filter):
-    field_class = forms.IntegerField
+@dataclass(frozen=True)
+class ImageFilter:
+    field: "serializers.Field[Any, Any, Any, Any]"
+    """Checks the value, and gives the label and the help text."""
+    apply: Callable[[ImageQuerySet, Any], QuerySet[Image]]
+    needs_code: bool = False
+    """Only coded images can match. Bulk confirmation leaves such a filter out, and the queue serves coded images."""
+    is_free_text: bool = False
+    """The value could be a patient's name, so the audit trail does not record it."""
+    menu: Callable[[], Iterable[tuple[Any, str]]] | None = None
+    """The values and titles that pages offer, for a field that has no fixed choices."""
+    placeholder: str = "Any"
+    width: int = 12
+    """Of the text box on a page, in characters."""
 
 
-class ImageFilter(filters.FilterSet):
-    state = filters.ChoiceFilter(choices=[choice for choice in State.choices if choice[0] != State.ERASED])
-    code = filters.CharFilter(
-        method="by_code",
-        validators=[RegexValidator(CODE_PREFIX, "Give the start of a code, such as 1121-12 or ****-***-94.")],
-        help_text="The start of a code; * stands for any character.",
-    )
-    batch = IdFilter(min_value=1, max_value=LARGEST_ID)
-    modality = filters.CharFilter(method="by_modality", max_length=16)
-    region = filters.ChoiceFilter(
-        method="by_region", choices=[(r, r) for r in REGIONS], help_text="Coded or predicted."
-    )
-    unspecified = filters.ChoiceFilter(
-        method="by_unspecified", choices=[(a, a) for a in AXES], help_text="Codes that leave this axis unspecified."
-    )
-    finding = filters.CharFilter(method="by_finding", max_length=64)
+def leaves_unspecified(code: str, axis: str) -> bool:
+    return code.split("-")[AXES.index(axis)].startswith("0")
 
-    def by_code(self, images: ImageQuerySet, name: str, prefix: str) -> QuerySet[Image]:
-        return images.with_code_prefix(prefix)
 
-    def by_modality(self, images: ImageQuerySet, name: str, modality: str) -> QuerySet[Image]:
-        return images.filter(modality=modality.upper())
+def _with_unspecified_axis(images: ImageQuerySet, axis: str) -> QuerySet[Image]:
+    return images.filter(code__in=[code for code in Tally.codes_in_use(demo=None) if leaves_unspecified(code, axis)])
 
-    def by_finding(self, images: ImageQuerySet, name: str, finding: str) -> QuerySet[Image]:
-        return images.filter(finding=finding.lower())
 
-    def by_region(self, images: ImageQuerySet, name: str, region: str) -> QuerySet[Image]:
-        return images.filter(region_bits__in=[bits for bits in range(2 ** len(REGIONS)) if bits & region_bits(region)])
+def _in_region(images: ImageQuerySet, region: str) -> QuerySet[Image]:
+    return images.filter(region_bits__in=[bits for bits in range(2 ** len(REGIONS)) if bits & region_bits(region)])
 
-    def by_unspecified(self, images: ImageQuerySet, name: str, axis: str) -> QuerySet[Image]:
-        codes = Tally.codes_in_use(demo=None)
-        return images.filter(code__in=[code for code in codes if code.split("-")[AXES.index(axis)].startswith("0")])
+
+IMAGE_FILTERS = {
+    "state": ImageFilter(
+        serializers.ChoiceField([state for state in State.values if state != State.ERASED], label="State"),
+        lambda images, state: images.filter(state=state),
+    ),
+    "code": ImageFilter(
+        serializers.RegexField(
+            CODE_PREFIX,
+            label="Code starts with",
+            help_text="The start of a code; * stands for any character.",
+            error_messages={"invalid": "Give the start of a code, such as 1121-12 or ****-***-94."},
+        ),
+        lambda images, prefix: images.with_code_prefix(prefix),
+        needs_code=True,
+        placeholder="****-***-94",
+        width=16,
+    ),
+    "batch": ImageFilter(
+        serializers.IntegerField(min_value=1, max_value=LARGEST_ID, label="Batch", help_text="The id of a batch."),
+        lambda images, batch_id: images.filter(batch=batch_id),
+        menu=lambda: [(batch.pk, str(batch)) for batch in Batch.objects.order_by("-id")[:BATCHES_IN_MENU]],
+    ),
+    "modality": ImageFilter(
+        serializers.CharField(max_length=16, label="Modality", help_text="The DICOM modality, such as CR."),
+        lambda images, modality: images.filter(modality=modality.upper()),
+        width=5,
+    ),
+    "region": ImageFilter(
+        serializers.ChoiceField(
+            REGIONS, label="Region, coded or predicted", help_text="The body region, coded or predicted."
+        ),
+        _in_region,
+    ),
+    "unspecified": ImageFilter(
+        serializers.ChoiceField(AXES, label="Leaves unspecified", help_text="Codes that leave this axis unspecified."),
+        _with_unspecified_axis,
+        needs_code=True,
+    ),
+    "finding": ImageFilter(
+        serializers.CharField(max_length=64, label="Finding", help_text="A finding that a code file gave."),
+        lambda images, finding: images.filter(finding=finding.lower()),
+        is_free_text=True,
+    ),
+}
+
+
+def filter_names(*, state: bool = True, coded: bool = True) -> list[str]:
+    """Pass `state=False` where the task fixes the state, and `coded=False` where no image has a code."""
+    return [
+        name for name, each in IMAGE_FILTERS.items() if (state or name != "state") and (coded or not each.needs_code)
+    ]
+
+
+def given_filters(values: Mapping[str, Any], names: Iterable[str] = IMAGE_FILTERS) -> dict[str, str]:
+    """Pick the filters that are set out of a request's or command's values, as text that a job can store."""
+    texts = {name: str(values[name]).strip() for name in names if values.get(name) is not None}
+    return {name: text for name, text in texts.items() if text}
 
 
 def filtered(images: QuerySet[Image], values: Mapping[str, Any]) -> ImageQuerySet:
-    """`values` holds any of the filter's fields, as in a query string."""
-    chosen = ImageFilter(values, images)
-    if not chosen.is_valid():
-        raise Refused(" ".join(f"{name}: {' '.join(errors)}" for name, errors in chosen.errors.items()))
-    return chosen.qs
+    """Apply the filters that `values` sets, and ignore its other keys. An invalid value is refused."""
+    errors = {}
+    for name, text in given_filters(values).items():
+        try:
+            value = IMAGE_FILTERS[name].field.run_validation(text)
+        except serializers.ValidationError as error:
+            errors[name] = error.detail
+        else:
+            images = IMAGE_FILTERS[name].apply(cast(ImageQuerySet, images), value)
+    if errors:
+        raise invalid_input(errors)
+    return cast(ImageQuerySet, images)
+
+
+def selects_by_code(filters: Mapping[str, Any]) -> bool:
+    return any(IMAGE_FILTERS[name].needs_code for name in given_filters(filters))
+
+
+def for_audit_trail(filters: Mapping[str, Any]) -> dict[str, Any]:
+    """The filters that are set, with "given" in place of free text."""
+    free_text = {name for name, each in IMAGE_FILTERS.items() if each.is_free_text}
+    return {name: "given" if name in free_text else value for name, value in filters.items() if value}
+
+
+# A base class: a request has an optional field for each filter, besides the fields that its subclass declares.
+class FiltersSerializer(serializers.Serializer[Any]):
+    takes_state = False
+
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for name in filter_names(state=self.takes_state):
+            if name not in fields:
+                fields[name] = deepcopy(IMAGE_FILTERS[name].field)
+                fields[name].required = False
+        return fields

@@ -32,12 +32,15 @@ class BearerToken(BaseAuthentication):
         return "Bearer"
 
 
-class HasRole(BasePermission):
-    """A view names its least `role`, or one for each method in `roles`. One that names none is for admins."""
+def required_role(view: object, method: str | None) -> str:
+    """A view names the lowest `role` that may use it, or `roles` by HTTP method. Otherwise it is for admins."""
+    return getattr(view, "roles", {}).get(method) or str(getattr(view, "role", Role.ADMIN))
 
+
+class HasRole(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        role = getattr(view, "roles", {}).get(request.method) or getattr(view, "role", Role.ADMIN)
-        self.message = f"This takes the role of {role}."
+        role = required_role(view, request.method)
+        self.message = f"This needs the role of {role}."
         return isinstance(request.user, User) and request.user.has_role(role)
 
 

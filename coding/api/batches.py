@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.jobs import JobSerializer
+from coding.api.jobs import JobSerializer, job_started
 from coding.api.paging import NewestFirst
 from coding.errors import Conflict, Refused
 from coding.ingest import batches
@@ -84,6 +84,10 @@ class SharedImagesSerializer(Serializer):
     )
 
 
+def batch_accepted(batch: Batch) -> Response:
+    return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
+
+
 def _take_files(batch: Batch, given: dict[str, Any]) -> Response:
     uploads = given.get("file", [])
     for upload, name in zip(uploads, given.get("path") or [""] * len(uploads), strict=True):
@@ -93,7 +97,7 @@ def _take_files(batch: Batch, given: dict[str, Any]) -> Response:
     if not given["more"]:
         batches.close(batch)
     batch.refresh_from_db()
-    return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
+    return batch_accepted(batch)
 
 
 class BatchList(ListAPIView[Batch]):
@@ -137,7 +141,7 @@ class BatchDetail(APIView):
     def delete(self, request: Request, id: int) -> Response:
         """Erase the batch's images and its report for good. 409 if it shares images and `shared` is not given."""
         batch, given = get_object_or_404(Batch, pk=id), validated(SharedImagesSerializer, request.query_params)
-        return Response(JobSerializer(start_erasing_batch(user_of(request), batch, given.get("shared"))).data, 202)
+        return job_started(start_erasing_batch(user_of(request), batch, given.get("shared")))
 
 
 def _chosen_rows(request: Request, batch_id: int) -> QuerySet[Source]:

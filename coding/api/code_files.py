@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.jobs import JobSerializer
+from coding.api.jobs import JobSerializer, job_started
 from coding.ingest.undoing_codes import start_undoing
 from coding.models import Batch, CodeFile
 from coding.web.images import user_of
@@ -36,7 +36,7 @@ class CodeFileUndo(APIView):
     def post(self, request: Request, id: int) -> Response:
         """Take back the file's codes, findings, regions and patients. Later decisions stand. Safe to repeat."""
         job = start_undoing(user_of(request), get_object_or_404(CodeFile.objects.in_use(), pk=id))
-        return Response(JobSerializer(job).data, 202)
+        return job_started(job)
 
 
 urlpatterns = [

@@ -6,9 +6,9 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 
-from coding.errors import Preparing, Refused
+from coding.errors import Preparing, Refused, error_sentences
 from coding.jobs.running import transient_cause
-from coding.web.errors import ERROR_WORDS, error_body, sentences
+from coding.web.errors import ERROR_WORDS, error_body
 
 
 class ErrorSerializer(serializers.Serializer[Any]):
@@ -29,6 +29,6 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
     response = exception_handler(error, context)
     if response is not None:
         is_validation = isinstance(error, ValidationError)
-        detail = " ".join(sentences(response.data)) if is_validation else str(response.data["detail"])
+        detail = " ".join(error_sentences(response.data)) if is_validation else str(response.data["detail"])
         response.data = error_body(response.status_code, detail)
     return response

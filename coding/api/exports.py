@@ -15,15 +15,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.jobs import JobSerializer
+from coding.api.jobs import JobSerializer, job_started
 from coding.api.paging import NewestFirst
 from coding.errors import Refused
 from coding.exports import jobs as exports
 from coding.exports.export import ExportRequest
 from coding.exports.formats import FORMATS
-from coding.exports.selection import FILTERS, STATES
+from coding.exports.selection import STATES, export_filters
 from coding.exports.withdrawn_images import why_withdrawn, withdrawn_rows
-from coding.filters import CODE_PREFIX
+from coding.filters import FiltersSerializer
 from coding.models import Job, Release, ReleasedImage, Role
 from coding.models.releases import Partition
 from coding.releases import jobs as release_jobs
@@ -33,49 +33,38 @@ from coding.releases.comparing import CHANGES, comparison_page
 from coding.releases.manifest import manifest_of
 from coding.web.images import user_of
 from coding.web.serializers import Serializer, id_field, validated
-from retrieval.scheme import AXES
-from retrieval.scheme.regions import REGIONS
 
 _TABLES = {name: kind for name, kind in FORMATS.items() if kind.is_table}
 
 
-class ExportOrderSerializer(Serializer):
+class ExportOptionsSerializer(FiltersSerializer):
     format = serializers.ChoiceField(list(FORMATS), default="csv")
     release = id_field(required=False, help_text="Its images that are not withdrawn, with the labels that it froze.")
     demo = serializers.BooleanField(default=False, help_text="The drawn demo images instead of the real ones.")
     state = serializers.ChoiceField(STATES, required=False, help_text="`coded` unless given.")
-    code = serializers.RegexField(CODE_PREFIX, required=False, help_text="The start of a code; * is any character.")
-    batch = id_field(required=False)
-    modality = serializers.CharField(max_length=16, required=False)
-    region = serializers.ChoiceField(REGIONS, required=False)
-    unspecified = serializers.ChoiceField(AXES, required=False)
-    finding = serializers.CharField(max_length=64, required=False)
     split = serializers.ChoiceField(Partition.values, required=False)
 
 
-class TableOrderSerializer(ExportOrderSerializer):
+class TableOptionsSerializer(ExportOptionsSerializer):
     format = serializers.ChoiceField(list(_TABLES), default="csv")
     identified = serializers.BooleanField(default=False, help_text="Adds `file` and the original UIDs. For admins.")
 
 
-class _AnyOrderSerializer(ExportOrderSerializer):
-    """So that a request to store an identified export is refused, rather than passed over."""
+class _StoredExportSerializer(ExportOptionsSerializer):
+    """Accepts `identified`, so that the refusal can explain why an identified export is never stored."""
 
     identified = serializers.BooleanField(default=False)
 
 
-def _order(shape: type[Serializer], data: Any) -> ExportRequest:
-    given = validated(shape, data)
-    if unknown := set(data) - set(shape().fields):  # A mistyped filter would export everything.
-        raise Refused(f"There is no option '{min(unknown)[:40]}'. Choose from: {', '.join(shape().fields)}.")
-    return ExportRequest(filters={name: given.pop(name) for name in FILTERS if name in given}, **given)
+def _export_request(serializer_class: type[Serializer], data: Any) -> ExportRequest:
+    given = validated(serializer_class, data)
+    if unknown := set(data) - set(serializer_class().fields):  # A mistyped filter would export everything.
+        raise Refused(f"There is no option '{min(unknown)[:40]}'. Choose from: {', '.join(serializer_class().fields)}.")
+    options = {name: given[name] for name in ("format", "release", "demo", "identified") if name in given}
+    return ExportRequest(filters=export_filters(given), **options)
 
 
-def _accepted(job: Job) -> Response:
-    return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
-
-
-def _files(formats: dict[str, Any]) -> dict[Any, Any]:
+def _file_responses(formats: dict[str, Any]) -> dict[Any, Any]:
     return {(200, kind.media_type.partition(";")[0]): OpenApiTypes.BINARY for kind in formats.values()}
 
 
@@ -90,16 +79,18 @@ class ExportList(ListAPIView[Job]):
         is_real = not getattr(self, "swagger_fake_view", False)
         return exports.exports_of(user_of(self.request)) if is_real else Job.objects.none()
 
-    @extend_schema(request=ExportOrderSerializer, responses={202: JobSerializer})
+    @extend_schema(request=ExportOptionsSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Start an export. Once the job is done, its result says what was withheld, and its file can be fetched."""
-        return _accepted(exports.start_export(user_of(request), _order(_AnyOrderSerializer, request.data)))
+        return job_started(
+            exports.start_export(user_of(request), _export_request(_StoredExportSerializer, request.data))
+        )
 
 
 class ExportFile(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(responses=_files(FORMATS))
+    @extend_schema(responses=_file_responses(FORMATS))
     def get(self, request: Request, id: int) -> HttpResponseBase:
         """409 until it has been written; 410 after an erasure, a blackout, or a flag on one of its images."""
         return exports.download(user_of(request), get_object_or_404(exports.exports_of(user_of(request)), pk=id))
@@ -108,10 +99,10 @@ class ExportFile(APIView):
 class ExportTable(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(parameters=[TableOrderSerializer], responses=_files(_TABLES))
+    @extend_schema(parameters=[TableOptionsSerializer], responses=_file_responses(_TABLES))
     def get(self, request: Request) -> HttpResponseBase:
         """A table, sent as it is written and stored nowhere. This is the only way to an identified one."""
-        return exports.stream(user_of(request), _order(TableOrderSerializer, request.query_params))
+        return exports.stream(user_of(request), _export_request(TableOptionsSerializer, request.query_params))
 
 
 class ReleaseSerializer(serializers.ModelSerializer[Release]):
@@ -141,7 +132,7 @@ class ReleaseList(ListAPIView[Release]):
     @extend_schema(request=NewReleaseSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Cut a release, once every reference has been screened. The job's result holds its id."""
-        return _accepted(release_jobs.start_cut(user_of(request), validated(NewReleaseSerializer, request.data)))
+        return job_started(release_jobs.start_cut(user_of(request), validated(NewReleaseSerializer, request.data)))
 
 
 class ReleaseArchiveSerializer(Serializer):
@@ -158,7 +149,7 @@ class ReleaseImport(APIView):
         What the sender has dropped, erased or blacked out is treated the same here; the job's result counts each.
         """
         file = validated(ReleaseArchiveSerializer, request.data)["file"]
-        return _accepted(release_jobs.start_import(user_of(request), file))
+        return job_started(release_jobs.start_import(user_of(request), file))
 
 
 class ReleaseDetail(APIView):

@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 from django.utils.cache import get_conditional_response
-from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -17,8 +16,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from coding.api.serializers import TermsSerializer, WordsSerializer
+from coding.api.steps import ReaderDecisionSerializer
 from coding.errors import Conflict
-from coding.filters import ImageFilter
+from coding.filters import FiltersSerializer, filtered
 from coding.imaging.errors import Unreadable
 from coding.ledger.decisions import Choice, code_seen_by, decide
 from coding.models import Flag, How, Image, Role, State, User
@@ -31,8 +31,6 @@ from retrieval.scheme.regions import REGIONS, region_bits
 
 if TYPE_CHECKING:
     from coding.imaging.stored import StoredScan
-
-SAW_STATE = "The state that you saw: 409 if the image has gone to a reviewer, or been found uncodable, since."
 
 
 @contextmanager
@@ -91,39 +89,36 @@ class ImageSerializer(Serializer):
     thumbnail = serializers.CharField()
 
 
-class CodeChoiceSerializer(Serializer):
+class CodeChoiceSerializer(ReaderDecisionSerializer):
     code = serializers.CharField(max_length=40)
-    replaces = serializers.CharField(
-        max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
-    )
-    saw_state = serializers.ChoiceField(State.values, required=False, help_text=SAW_STATE)
     how = serializers.ChoiceField([how for how in How.values if how != How.IMPORT], required=False)
     adopted_from = id_field(required=False, allow_null=True)
     suggested = serializers.CharField(max_length=40, required=False, allow_blank=True)
     note = serializers.CharField(max_length=1000, required=False, allow_blank=True)
-    step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
 
 
 class SavedImageSerializer(ImageSerializer):
     step = serializers.UUIDField(help_text="What to undo.")
 
 
-@extend_schema(responses=ImageSerializer)
+class ImageFiltersSerializer(FiltersSerializer):
+    takes_state = True
+
+
+@extend_schema(parameters=[ImageFiltersSerializer], responses=ImageSerializer)
 class ImageList(ListAPIView[Image]):
     """Images by id. A client sees the references that are not flagged."""
 
     role = Role.CLIENT
     serializer_class = ImageSerializer
-    filter_backends = [DjangoFilterBackend]
-    filterset_class = ImageFilter
 
     def get_queryset(self) -> QuerySet[Image]:
         if getattr(self, "swagger_fake_view", False):
             return Image.objects.none()
-        return Image.objects.visible_to(user_of(self.request))
+        return filtered(Image.objects.visible_to(user_of(self.request)), self.request.query_params)
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        page, scheme = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or [], site_scheme()
+        page, scheme = self.paginate_queryset(self.get_queryset()) or [], site_scheme()
         return self.get_paginated_response([image_json(image, user_of(request), scheme) for image in page])
 
 

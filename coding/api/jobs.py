@@ -17,6 +17,10 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         fields = ["id", "kind", "state", "done", "total", "error", "result", "created", "ended"]
 
 
+def job_started(job: Job) -> Response:
+    return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
+
+
 class JobDetail(APIView):
     role = Role.REVIEWER
 

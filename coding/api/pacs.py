@@ -8,8 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.batches import BatchSerializer
-from coding.api.jobs import JobSerializer
+from coding.api.batches import BatchSerializer, batch_accepted
+from coding.api.jobs import JobSerializer, job_started
 from coding.models import PacsServer, SentReport
 from coding.pacs import servers, withdrawals
 from coding.pacs.inputs import PacsSettingsSerializer, PullSerializer, StudySearchSerializer, WriteBackSerializer
@@ -96,7 +96,7 @@ class Pull(APIView):
 
         server = get_object_or_404(PacsServer, pk=id)
         batch = start_pull(user_of(request), server, **validated(PullSerializer, request.data))
-        return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
+        return batch_accepted(batch)
 
 
 class Reports(APIView):
@@ -107,7 +107,7 @@ class Reports(APIView):
 
         server = get_object_or_404(PacsServer, pk=id)
         job = start_write_back(user_of(request), server, validated(WriteBackSerializer, request.data))
-        return Response(JobSerializer(job).data, 202, headers={"Location": f"/api/v1/jobs/{job.pk}/"})
+        return job_started(job)
 
 
 class Withdrawals(ListAPIView[SentReport]):

@@ -5,8 +5,8 @@ from typing import Any
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 
+from coding.api.access import required_role
 from coding.api.errors import ErrorSerializer
-from coding.models import Role
 
 
 class SchemaWithErrors(AutoSchema):
@@ -17,8 +17,8 @@ class SchemaWithErrors(AutoSchema):
         return super()._get_response_bodies(direction) | errors
 
     def get_description(self) -> str:  # type: ignore[override]
-        role = getattr(self.view, "roles", {}).get(self.method) or getattr(self.view, "role", Role.ADMIN)
-        return f"{super().get_description()}\n\nLeast role: {role}.".strip()
+        role = required_role(self.view, self.method)
+        return f"{super().get_description()}\n\nMinimum role: {role}.".strip()
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):

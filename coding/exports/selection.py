@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 from django.db.models import Case, F, QuerySet, Value, When
 
 from coding.errors import Refused
-from coding.filters import ImageFilter, filtered
+from coding.filters import IMAGE_FILTERS, filtered, given_filters, leaves_unspecified
 from coding.models import Image, Release, State
 from coding.models.images import starts_like
 from coding.models.releases import Partition
 from coding.site.pseudonyms import shown
 from coding.storage.chunks import in_chunks
-from retrieval.scheme import AXES
 
 ANY_STATE = "any"
 STATES = [*(state for state in State.values if state != State.ERASED), ANY_STATE]
-FILTERS = (*ImageFilter.base_filters, "split")
+FILTERS = (*IMAGE_FILTERS, "split")
 
 SIDE_IN_USE = Case(When(split__apart=False, then=F("split__side")), default=Value(""))
 
@@ -31,11 +30,16 @@ class Row(NamedTuple):
     modality: str
 
 
+def export_filters(values: Mapping[str, Any]) -> dict[str, str]:
+    """The image filters and the split, where `values` sets them."""
+    return given_filters(values, FILTERS)
+
+
 class Selection:
-    """The real references unless `filters` say otherwise. With a release, its images under their labels of then."""
+    """The rows of an export: by default the real references, or a release's images with the labels that it froze."""
 
     def __init__(self, filters: Mapping[str, Any], release: Release | None = None, demo: bool = False) -> None:
-        given = {name: str(filters[name]).strip() for name in FILTERS if filters.get(name) not in (None, "")}
+        given = export_filters(filters)
         state, side = given.pop("state", State.CODED), given.pop("split", None)
         if side and side not in Partition.values:
             raise Refused(f"split: choose from {', '.join(Partition.values)}.")
@@ -62,11 +66,11 @@ class Selection:
 
 
 def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:
-    """The filters on labels go by the release's own, the others by the image."""
+    """Code, region and finding are matched as the release froze them. Other filters look at the image as it is now."""
     rows: QuerySet[Any] = release.images.standing()
     prefix, axis = given.pop("code", ""), given.pop("unspecified", "")
     if prefix or axis:
         codes = (code for code in release.card["codes"] if starts_like(code, prefix))
-        rows = rows.filter(code__in=[c for c in codes if not axis or c.split("-")[AXES.index(axis)][0] == "0"])
+        rows = rows.filter(code__in=[c for c in codes if not axis or leaves_unspecified(c, axis)])
     labels: dict[str, str] = {name: given.pop(name) for name in ("region", "finding") if name in given}
     return filtered(rows.filter(image__in=filtered(Image.objects.all(), given)) if given else rows, labels)

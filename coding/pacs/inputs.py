@@ -1,10 +1,10 @@
-"""What an admin may give, checked alike for the pages and the API."""
+"""Serializers for PACS settings, searches, pulls and reports. The pages and the API both use them."""
 
 from typing import Any, TypeAlias
 
 from rest_framework import serializers
 
-from coding.filters import CODE_PREFIX, LARGEST_ID
+from coding.filters import FiltersSerializer, given_filters
 
 Serializer: TypeAlias = serializers.Serializer[Any]
 
@@ -43,6 +43,12 @@ class PullSerializer(CriteriaSerializer):
     label = _optional(100, help_text="Readers see it: keep patients' names out.")  # type: ignore[assignment]
 
 
-class WriteBackSerializer(Serializer):
-    batch = serializers.IntegerField(min_value=1, max_value=LARGEST_ID, required=False, allow_null=True)
-    code = serializers.RegexField(CODE_PREFIX, required=False, allow_blank=True, help_text="The start of a code.")
+class WriteBackSerializer(FiltersSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for field in fields.values():  # A filter that is null or empty is not set.
+            field.allow_null, field.allow_blank = True, hasattr(field, "allow_blank")
+        return fields
+
+    def validate(self, values: dict[str, Any]) -> dict[str, str]:
+        return given_filters(values)

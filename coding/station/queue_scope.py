@@ -9,8 +9,6 @@ from django.utils import timezone
 from coding.filters import filtered
 from coding.models import Batch, Image, State, User
 
-FILTERS = ("batch", "modality", "region", "finding", "code", "unspecified")
-
 
 @dataclass(frozen=True)
 class Scope:

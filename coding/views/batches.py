@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from coding.errors import ChoiceNeeded, Refused
+from coding.errors import ChoiceNeeded
 from coding.ingest import batches, demo
 from coding.ingest.report import report_rows
 from coding.jobs.queue import live_workers
@@ -15,6 +15,7 @@ from coding.models import Batch, Job, Role, Status, User
 from coding.privacy import erasure_previews
 from coding.privacy.erasing import SHARED, start_erasing_batch
 from coding.views.access import UserRequest, page
+from coding.views.forms import valid_data
 from coding.views.paging import page_of
 
 SHARED_IMAGES_SHOWN = 48
@@ -65,14 +66,12 @@ def _progress(batch: Batch) -> dict[str, object]:
 
 
 def _save(request: UserRequest, batch: Batch) -> HttpResponse:
-    form = BatchForm(request.POST)
-    if not form.is_valid():
-        raise Refused(form.errors.as_text())
+    given = valid_data(BatchForm(request.POST))
     with transaction.atomic():
-        batches.fix_characters(batch, form.cleaned_data["fixed"])
-        batch.readers.set(form.cleaned_data["readers"])
+        batches.fix_characters(batch, given["fixed"])
+        batch.readers.set(given["readers"])
         if batch.origin != Batch.Origin.DEMO:
-            Batch.objects.filter(pk=batch.pk).update(label=form.cleaned_data["label"])
+            Batch.objects.filter(pk=batch.pk).update(label=given["label"])
     messages.success(request, "Saved.")
     return redirect("batch", batch.pk)
 

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.errors import Refused
+from coding.filters import filter_names, given_filters
 from coding.ledger.decisions import undo
 from coding.models import Role, Site
 from coding.search.predictions import outdated
@@ -14,7 +15,6 @@ from coding.station import bulk, queue
 from coding.text.wording import counted
 from coding.views.access import UserRequest, page
 
-FILTERS = ("batch", "modality", "region")
 REMEMBERED = 500
 """Of the images that were unticked, and of the steps to undo."""
 
@@ -26,9 +26,8 @@ def bulk_page(request: UserRequest) -> HttpResponse:
         _undo(request) if "undo" in request.POST else _confirm(request)
         return redirect(request.get_full_path())
     queue.release(request.user, session.get("bulk_held", []))
-    offer = bulk.on_offer(
-        request.user, {name: request.GET.get(name, "") for name in FILTERS}, session.get("bulk_odd", [])
-    )
+    filters = given_filters(request.GET, filter_names(state=False, coded=False))
+    offer = bulk.on_offer(request.user, filters, session.get("bulk_odd", []))
     groups = bulk.groups(offer)
     asked = request.GET.get("suggestion")
     code = asked if asked in dict(groups) else next((code for code, _ in groups), None)
@@ -38,6 +37,7 @@ def bulk_page(request: UserRequest) -> HttpResponse:
         "groups": groups[:40],
         "suggestion": site_scheme().describe(code) if code else None,
         "images": images,
+        "is_filtered": bool(filters),
         "step": uuid4(),
         "can_undo": bool(session.get("bulk_steps")),
         "predicting": not images and outdated(Site.current()).exists(),

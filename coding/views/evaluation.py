@@ -7,34 +7,32 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
-from coding.errors import Refused
 from coding.evaluation import leave_one_out
 from coding.models import Image, Job, Role
 from coding.search.live_index import LABELS
 from coding.views.access import UserRequest, page
+from coding.views.forms import valid_data
 from coding.views.plots import line_plot
+from retrieval.advice import SURE
 from retrieval.methods import TITLES
 
 
-class PlanForm(forms.Form):
+class EvaluationForm(forms.Form):
     method = forms.CharField(required=False)
     label = forms.ChoiceField(choices=[(label, label) for label in LABELS])
-    min_per_code = forms.IntegerField(min_value=1, max_value=10**6)
+    min_per_code = forms.IntegerField(label="Minimum images per label", min_value=1, max_value=10**6)
 
 
 def _start(request: UserRequest, kind: str) -> HttpResponse:
-    form = PlanForm(request.POST)
-    if not form.is_valid():
-        raise Refused("Choose a label, and give the fewest images as a whole number.")
-    plan = {name: value for name, value in form.cleaned_data.items() if value}
-    leave_one_out.start(kind, leave_one_out.EvaluationOptions(**plan), request.user)
+    options = {name: value for name, value in valid_data(EvaluationForm(request.POST)).items() if value}
+    leave_one_out.start(kind, leave_one_out.EvaluationOptions(**options), request.user)
     return redirect(request.path)
 
 
 def _latest(kind: str) -> dict[str, Any]:
     job = Job.objects.filter(kind=kind).order_by("id").last()
-    plan = job.arguments if job else vars(leave_one_out.EvaluationOptions())
-    return {"job": job, "report": job.result if job else {}, "plan": plan, "labels": list(LABELS)}
+    options = job.arguments if job else vars(leave_one_out.EvaluationOptions())
+    return {"job": job, "report": job.result if job else {}, "options": options, "labels": list(LABELS)}
 
 
 @page(Role.REVIEWER, "GET", "POST")
@@ -48,7 +46,7 @@ def evaluation_page(request: UserRequest) -> HttpResponse:
         # An image that has been erased or reopened since must not be shown with the code that it had.
         still_there = Image.objects.references() if report["label"] == "code" else Image.objects.kept()
         context["shown"] = set(still_there.filter(pk__in=examples).values_list("pk", flat=True))
-    return render(request, "evaluation/one.html", context | {"methods": TITLES})
+    return render(request, "evaluation/one.html", context | {"methods": TITLES, "sure": SURE})
 
 
 def _plots(report: dict[str, Any]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from coding.errors import Refused
 from coding.exports import jobs as exports
 from coding.exports.export import ExportRequest
 from coding.exports.formats import FORMATS
-from coding.exports.selection import ANY_STATE, FILTERS
+from coding.exports.selection import ANY_STATE, export_filters
 from coding.exports.withdrawn_images import withdrawal_of, withdrawn_rows
 from coding.filters import LARGEST_ID
 from coding.jobs.queue import jobs_visible_to
@@ -24,12 +24,13 @@ from coding.releases.cutting import flagged_references, unscreened_references
 from coding.releases.outcomes import outcome_in_words
 from coding.text.wording import counted
 from coding.views.access import UserRequest, page
+from coding.views.forms import valid_data
 from coding.views.paging import Page, page_of
 
 RECENT = 12
 
 
-class OrderForm(forms.Form):
+class ExportForm(forms.Form):
     format = forms.ChoiceField(choices=[(name, name) for name in FORMATS])
     release = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID)
     demo = forms.BooleanField(required=False)
@@ -37,8 +38,8 @@ class OrderForm(forms.Form):
 
 
 class ComparisonForm(forms.Form):
-    old = forms.ModelChoiceField(releases())
-    new = forms.ModelChoiceField(releases())
+    old = forms.ModelChoiceField(releases(), label="Release to compare from")
+    new = forms.ModelChoiceField(releases(), label="Release to compare to")
     after = forms.IntegerField(required=False, min_value=0, max_value=LARGEST_ID)
 
 
@@ -64,15 +65,10 @@ def export_page(request: UserRequest) -> HttpResponseBase:
 
 
 def _export(request: UserRequest) -> HttpResponseBase:
-    form = OrderForm(request.POST)
-    if not form.is_valid():
-        raise Refused(form.errors.as_text())
-    order = ExportRequest(
-        filters={name: request.POST[name] for name in FILTERS if request.POST.get(name)}, **form.cleaned_data
-    )
-    if order.identified:
-        return exports.stream(request.user, order)
-    exports.start_export(request.user, order)
+    export = ExportRequest(filters=export_filters(request.POST), **valid_data(ExportForm(request.POST)))
+    if export.identified:
+        return exports.stream(request.user, export)
+    exports.start_export(request.user, export)
     return redirect("exports")
 
 
@@ -136,10 +132,8 @@ def release_detail(request: UserRequest, id: int) -> HttpResponse:
 
 @page(Role.REVIEWER)
 def compare_releases(request: UserRequest) -> HttpResponse:
-    form = ComparisonForm(request.GET)
-    if not form.is_valid():
-        raise Refused("Choose two releases to compare.")
-    old, new, after = (form.cleaned_data[name] for name in ("old", "new", "after"))
+    given = valid_data(ComparisonForm(request.GET))
+    old, new, after = given["old"], given["new"], given["after"]
     compared = comparison_page(old, new, after or 0)
     context = {"old": old, "new": new, **compared, "page": Page([], compared["after"], not after)}
     return render(request, "exports/comparison.html", context)

@@ -2,7 +2,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from coding.filters import ImageFilter, filtered
+from coding.filters import filtered, given_filters
 from coding.ledger.decisions import code_seen_by
 from coding.models import Image, Role, State, Tally
 from coding.views.access import UserRequest, page
@@ -18,7 +18,7 @@ def image_list(request: UserRequest) -> HttpResponse:
         "images": [(image, code_seen_by(request.user, image)) for image in shown.rows],
         "states": [(state, title, counts[state]) for state, title in State.choices if state != State.ERASED],
         "total": sum(counts.values()) - counts[State.ERASED],
-        "is_filtered": any(request.GET.get(name) for name in ImageFilter.base_filters),
+        "is_filtered": bool(given_filters(request.GET)),
     }
     return render(request, "images.html", context)
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
@@ -10,17 +10,10 @@ from coding.models import PacsServer, Role
 from coding.pacs import inputs, servers, withdrawals
 from coding.pacs.identity import AE_TITLE, DEFAULT_PORT
 from coding.views.access import UserRequest, page
+from coding.views.forms import valid_data
 
 JOBS_SHOWN = 10
 WITHDRAWALS_SHOWN = 100
-
-
-def _valid(shape: type[inputs.Serializer], typed: QueryDict) -> dict[str, Any]:
-    checked = shape(data=typed)
-    if not checked.is_valid():
-        problems = ((name, next(iter(e.values())) if isinstance(e, dict) else e) for name, e in checked.errors.items())
-        raise Refused(" ".join(f"{name.replace('_', ' ').capitalize()}: {errors[0]}" for name, errors in problems))
-    return checked.validated_data
 
 
 @page(Role.ADMIN, "GET", "POST")
@@ -42,7 +35,7 @@ def server_settings(request: UserRequest, id: int) -> HttpResponse:
 def _save(request: UserRequest, server: PacsServer | None) -> HttpResponse:
     from coding.pacs.dicomweb import Pacs, PacsError
 
-    server = servers.save_server(request.user, server, **_valid(inputs.PacsSettingsSerializer, request.POST))
+    server = servers.save_server(request.user, server, **valid_data(inputs.PacsSettingsSerializer(data=request.POST)))
     try:
         with Pacs(server, unhurried=False) as pacs:
             pacs.check()
@@ -60,14 +53,14 @@ def search(request: UserRequest, id: int) -> HttpResponse:
 
     server = get_object_or_404(PacsServer, pk=id)
     if request.method == "POST":
-        given = _valid(inputs.PullSerializer, request.POST)
+        given = valid_data(inputs.PullSerializer(data=request.POST))
         if given["every"]:
             given["studies"] = []  # Whatever is ticked is among them.
         return redirect("batch", start_pull(request.user, server, **given).pk)
     context: dict[str, Any] = {"server": server, "running": servers.jobs_of(server).filter(kind="pull", ended=None)}
     if request.GET:
         try:
-            context["found"] = find_studies(server, **_valid(inputs.StudySearchSerializer, request.GET))
+            context["found"] = find_studies(server, **valid_data(inputs.StudySearchSerializer(data=request.GET)))
         except Refused as error:
             context["problem"] = str(error)
     return render(request, "pacs/search.html", context)
@@ -79,7 +72,7 @@ def reports(request: UserRequest, id: int) -> HttpResponse:
 
     server = get_object_or_404(PacsServer, pk=id)
     if request.method == "POST":
-        start_write_back(request.user, server, _valid(inputs.WriteBackSerializer, request.POST))
+        start_write_back(request.user, server, valid_data(inputs.WriteBackSerializer(data=request.POST)))
         return redirect("pacs-reports", id)
     jobs = list(servers.jobs_of(server).filter(kind="write_back").select_related("created_by")[:JOBS_SHOWN])
     waiting = withdrawals.waiting_for(server)

@@ -14,10 +14,10 @@ from coding.search.results import Query, read_unstored, similar_to_image, simila
 from coding.search.warp_view import data_url, picture_of, warp_view
 from coding.storage import files
 from coding.views.access import UserRequest, page
-from coding.web.errors import sentences
+from coding.views.forms import valid_data
 from coding.web.images import image_to_show
 from coding.web.queries import QuerySerializer
-from coding.web.serializers import id_field, validated
+from coding.web.serializers import id_field
 from retrieval.methods import TITLES, WITH_OPTIONS
 
 
@@ -33,18 +33,18 @@ def search(request: UserRequest) -> HttpResponse:
             request, "browse/search.html", {"methods": TITLES, "with_options": WITH_OPTIONS, "labels": LABELS}
         )
     try:
-        context = _answer(request)
+        context = _search_result(request)
     except Preparing as waiting:
         context = {"preparing": str(waiting), **waiting.facts}
     except Refused as error:
         context = {"problem": str(error)}
     except APIException as error:
-        context = {"problem": " ".join(sentences(error.detail))}
+        context = {"problem": str(error.detail)}
     return render(request, "browse/search_result.html", context)
 
 
-def _answer(request: UserRequest) -> dict[str, Any]:
-    given = dict(validated(SearchSerializer, request.POST))
+def _search_result(request: UserRequest) -> dict[str, Any]:
+    given = dict(valid_data(SearchSerializer(data=request.POST)))
     image_id, warp = given.pop("image", None), given.pop("warp", None)
     if options := request.POST.get("options", "").strip():
         given["method"] = f"{given.get('method', '')}:{options}"

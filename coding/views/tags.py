@@ -4,13 +4,13 @@ from typing import Any
 
 from django import template
 from django.urls import reverse
+from rest_framework.fields import BooleanField, ChoiceField
 
+from coding.filters import IMAGE_FILTERS, ImageFilter, filter_names
 from coding.jobs.kinds import KINDS
-from coding.models import Batch, Job, Role
+from coding.models import Job, Role
 from coding.site.scheme import site_scheme
 from coding.text.wording import confidence_in_percent
-from retrieval.scheme import AXES
-from retrieval.scheme.regions import REGIONS
 
 register = template.Library()
 register.filter("confidence", confidence_in_percent)
@@ -64,9 +64,31 @@ def code(context: template.Context, value: str | None) -> dict[str, Any]:
     return {"described": page["scheme"].describe(value) if value else None}
 
 
-@register.simple_tag
-def filter_choices() -> dict[str, object]:
-    return {"batches": Batch.objects.order_by("-id")[:200], "regions": REGIONS, "axes": AXES}
+@register.inclusion_tag("parts/image_filters.html", takes_context=True)
+def image_filters(context: template.Context, coded: bool = True) -> dict[str, Any]:
+    """A form field for each image filter but the state, filled in from the address."""
+    fields = []
+    for name in filter_names(state=False, coded=coded):
+        each, value = IMAGE_FILTERS[name], context["request"].GET.get(name, "")
+        fields.append(
+            {"name": name, "filter": each, "label": each.field.label, "value": value, "menu": _menu_of(each, value)}
+        )
+    return {"fields": fields}
+
+
+def _menu_of(image_filter: ImageFilter, value: str) -> list[tuple[str, str]] | None:
+    """The values and titles of a filter's pull-down menu, or None if it has a text box."""
+    if image_filter.menu:
+        titles = {str(key): title for key, title in image_filter.menu()}
+    elif isinstance(image_filter.field, ChoiceField):
+        titles = {str(key): title for key, title in image_filter.field.choices.items()}
+    elif isinstance(image_filter.field, BooleanField):
+        titles = {"true": "Yes", "false": "No"}
+    else:
+        return None
+    if value:  # An old batch is not in the menu, but must stay chosen.
+        titles.setdefault(value, value)
+    return list(titles.items())
 
 
 @register.filter

@@ -1,6 +1,5 @@
 """The one format of errors: `{"error": a word for programs, "detail": a sentence for people}`, and any facts."""
 
-from collections.abc import Iterator
 from typing import Any
 
 ERROR_WORDS = {
@@ -21,14 +20,3 @@ ERROR_WORDS = {
 
 def error_body(status: int, detail: str, **facts: Any) -> dict[str, Any]:
     return {"error": ERROR_WORDS.get(status, "error"), "detail": detail, **facts}
-
-
-def sentences(detail: Any, field: str = "") -> Iterator[str]:
-    if isinstance(detail, dict):
-        for name, inner in detail.items():
-            yield from sentences(inner, field if name == "non_field_errors" else f"{field}.{name}".lstrip("."))
-    elif isinstance(detail, list):
-        for inner in detail:
-            yield from sentences(inner, field)
-    else:
-        yield f"{field}: {detail}" if field else str(detail)

@@ -9,8 +9,8 @@ from coding.filters import LARGEST_ID
 Serializer: TypeAlias = serializers.Serializer[Any]
 
 
-def validated(shape: type[Serializer], data: Any) -> dict[str, Any]:
-    serializer = shape(data=data)
+def validated(serializer_class: type[Serializer], data: Any) -> dict[str, Any]:
+    serializer = serializer_class(data=data)
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
 

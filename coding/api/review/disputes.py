@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.review.serializers import HistoryEventSerializer, ReviewStepSerializer, note_field, step_response
+from coding.api.review.serializers import HistoryEventSerializer, note_field
+from coding.api.steps import StepSerializer, step_response
 from coding.models import Image, Role
 from coding.review.disputes import CAUSES, dispute_about, disputed, rule
 from coding.site.scheme import site_scheme
@@ -44,7 +45,7 @@ class Disputes(ListAPIView[Image]):
 class Ruling(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=RulingSerializer, responses=ReviewStepSerializer)
+    @extend_schema(request=RulingSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Settle a dispute. 409 if the image is not, or no longer, with a reviewer."""
         image = image_for(request, id)

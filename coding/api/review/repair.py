@@ -7,15 +7,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.review.serializers import ReviewStepSerializer, note_field, step_response
-from coding.filters import ImageFilter
+from coding.api.review.serializers import note_field
+from coding.api.steps import StepSerializer, step_response
+from coding.filters import IMAGE_FILTERS
 from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide
 from coding.models import DecisionKind, Role
 from coding.review import recoding, tracing
 from coding.web.images import image_for, user_of
 from coding.web.serializers import Serializer, id_field, validated
 
-FILTERS = ", ".join(ImageFilter.base_filters)
+FILTER_NAMES = ", ".join(IMAGE_FILTERS)
 
 
 class ReopeningSerializer(Serializer):
@@ -45,13 +46,13 @@ class ChosenFollowersSerializer(Serializer):
 
 class RecodingSerializer(Serializer):
     selection = serializers.DictField(
-        child=serializers.CharField(max_length=64), help_text=f"Filters of the image list: {FILTERS}."
+        child=serializers.CharField(max_length=64), help_text=f"Filters of the image list: {FILTER_NAMES}."
     )
     pattern = serializers.CharField(max_length=40, help_text="The new code; * keeps an image's own character.")
 
     def validate_selection(self, selection: dict[str, str]) -> dict[str, str]:
-        if set(selection) - set(ImageFilter.base_filters):  # A mistyped filter would select everything.
-            raise serializers.ValidationError(f"The filters are: {FILTERS}.")
+        if set(selection) - set(IMAGE_FILTERS):  # A mistyped filter would select everything.
+            raise serializers.ValidationError(f"The filters are: {FILTER_NAMES}.")
         return selection
 
 
@@ -76,7 +77,7 @@ class RecodingPlanSerializer(Serializer):
 class Reopening(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=ReopeningSerializer, responses=ReviewStepSerializer)
+    @extend_schema(request=ReopeningSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Take the image's code away, and put it back into the queue."""
         choice = Choice(
@@ -98,7 +99,7 @@ class Followers(APIView):
 class FollowersReopening(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=ChosenFollowersSerializer, responses=ReviewStepSerializer)
+    @extend_schema(request=ChosenFollowersSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Reopen followers, as one step."""
         image, given = image_for(request, id), validated(ChosenFollowersSerializer, request.data)
@@ -117,7 +118,7 @@ class RecodingPreview(APIView):
 class Recoding(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=PreviewedRecodingSerializer, responses=ReviewStepSerializer)
+    @extend_schema(request=PreviewedRecodingSerializer, responses=StepSerializer)
     def post(self, request: Request) -> Response:
         """Apply a preview as one step. 409 if the selection has changed since."""
         return step_response(recoding.recode(user_of(request), **validated(PreviewedRecodingSerializer, request.data)))

@@ -1,10 +1,7 @@
-from collections.abc import Sequence
-
 from rest_framework import serializers
-from rest_framework.response import Response
 
 from coding.api.serializers import WordsSerializer
-from coding.models import Decision, DecisionKind, How, State
+from coding.models import DecisionKind, How, State
 from coding.web.serializers import Serializer
 
 
@@ -26,14 +23,5 @@ class HistoryEventSerializer(Serializer):
     note = serializers.CharField(allow_blank=True)
 
 
-class ReviewStepSerializer(Serializer):
-    step = serializers.UUIDField(help_text="One undo takes all of it back.")
-    images = serializers.ListField(child=serializers.IntegerField())
-
-
 def note_field() -> serializers.CharField:
     return serializers.CharField(max_length=1000, default="", allow_blank=True, help_text="Readers see it.")
-
-
-def step_response(decisions: Sequence[Decision]) -> Response:
-    return Response({"step": decisions[0].step, "images": [decision.image_id for decision in decisions]})

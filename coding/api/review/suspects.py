@@ -6,8 +6,9 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from coding.api.jobs import JobSerializer
-from coding.api.review.serializers import ReviewStepSerializer, note_field, step_response
+from coding.api.jobs import JobSerializer, job_started
+from coding.api.review.serializers import note_field
+from coding.api.steps import StepSerializer, step_response
 from coding.ledger.decisions import Choice, decide
 from coding.models import DecisionKind, Role
 from coding.review.suspects import page_of_cases, start_search
@@ -61,13 +62,13 @@ class Suspects(APIView):
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Check every reference against the others again."""
-        return Response(JobSerializer(start_search(user_of(request))).data, 202)
+        return job_started(start_search(user_of(request)))
 
 
 class Confirmation(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=ConfirmationSerializer, responses=ReviewStepSerializer)
+    @extend_schema(request=ConfirmationSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Say that the code is right, which takes the image off the list of suspects."""
         image, given = image_for(request, id), validated(ConfirmationSerializer, request.data)

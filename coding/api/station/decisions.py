@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from uuid import UUID
 
 from django.urls import path
@@ -8,31 +7,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from coding.api.images import SAW_STATE, CodeChoiceSerializer
+from coding.api.images import CodeChoiceSerializer
+from coding.api.steps import ReaderDecisionSerializer, StepSerializer, step_response
 from coding.ledger.decisions import Choice, decide, undo
-from coding.models import Decision, DecisionKind, Role, State
+from coding.models import DecisionKind, Role
 from coding.privacy import screening
 from coding.station.queue_series import code_series
 from coding.web.images import image_for, user_of
-from coding.web.serializers import Serializer, validated
+from coding.web.serializers import validated
 
 
-class NotedChoiceSerializer(Serializer):
+class NotedChoiceSerializer(ReaderDecisionSerializer):
     note = serializers.CharField(max_length=1000)
-    replaces = serializers.CharField(
-        max_length=40, allow_null=True, required=False, help_text="The code that you saw, or null."
-    )
-    saw_state = serializers.ChoiceField(State.values, required=False, help_text=SAW_STATE)
-    step = serializers.UUIDField(required=False, help_text="Sending the same step again changes nothing.")
-
-
-class DecidedStepSerializer(Serializer):
-    step = serializers.UUIDField()
-    images = serializers.ListField(child=serializers.IntegerField(), help_text="Those that the step changed.")
-
-
-def _step(decisions: Sequence[Decision]) -> Response:
-    return Response({"step": decisions[0].step, "images": [decision.image_id for decision in decisions]})
 
 
 class ImageUncodable(APIView):
@@ -41,11 +27,11 @@ class ImageUncodable(APIView):
     role = Role.READER
     kind = DecisionKind.UNCODABLE
 
-    @extend_schema(request=NotedChoiceSerializer, responses=DecidedStepSerializer)
+    @extend_schema(request=NotedChoiceSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
         image, given = image_for(request, id), validated(NotedChoiceSerializer, request.data)
         step = given.pop("step", None)
-        return _step(decide(user_of(request), [Choice(image.pk, kind=self.kind, **given)], step))
+        return step_response(decide(user_of(request), [Choice(image.pk, kind=self.kind, **given)], step))
 
 
 class ImageQuestion(ImageUncodable):
@@ -57,21 +43,21 @@ class ImageQuestion(ImageUncodable):
 class SeriesCode(APIView):
     role = Role.READER
 
-    @extend_schema(request=CodeChoiceSerializer, responses=DecidedStepSerializer)
+    @extend_schema(request=CodeChoiceSerializer, responses=StepSerializer)
     def put(self, request: Request, id: int) -> Response:
         """Give the code to this image and to all of its CT or MR series that wait for one, in one step."""
         image, given = image_for(request, id), validated(CodeChoiceSerializer, request.data)
         step = given.pop("step", None)
-        return _step(code_series(user_of(request), image, Choice(image.pk, **given), step))
+        return step_response(code_series(user_of(request), image, Choice(image.pk, **given), step))
 
 
 class StepUndo(APIView):
     role = Role.READER
 
-    @extend_schema(request=None, responses=DecidedStepSerializer)
+    @extend_schema(request=None, responses=StepSerializer)
     def post(self, request: Request, step: UUID) -> Response:
         """Take back one of your own steps, on every image where it still stands. 409 if it stands on none."""
-        return _step(undo(user_of(request), step))
+        return step_response(undo(user_of(request), step))
 
 
 class ImageFlag(APIView):

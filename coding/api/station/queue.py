@@ -10,17 +10,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from coding.api.images import ImageSerializer, image_json
-from coding.filters import CODE_PREFIX
+from coding.filters import FiltersSerializer, given_filters
 from coding.models import Image, Role, User
 from coding.site.scheme import site_scheme
 from coding.station import queue
 from coding.station.queue_notes import note_on
-from coding.station.queue_scope import FILTERS
 from coding.station.queue_series import waiting_slices
 from coding.web.images import image_for, user_of
 from coding.web.serializers import Serializer, id_field, validated
-from retrieval.scheme import AXES
-from retrieval.scheme.regions import REGIONS
 
 MOST_HELD = 50
 
@@ -31,18 +28,14 @@ class HeldImagesSerializer(Serializer):
     )
 
 
-class QueueWishSerializer(HeldImagesSerializer):
+class NextImagesSerializer(HeldImagesSerializer, FiltersSerializer):
     count = serializers.IntegerField(min_value=0, max_value=10, default=1, help_text="How many more you want.")
     order = serializers.ChoiceField(
         list(queue.ORDERS), required=False, help_text="Unless given: teach while references are few, then arrival."
     )
-    batch = id_field(required=False)
-    modality = serializers.CharField(max_length=16, required=False)
-    region = serializers.ChoiceField(REGIONS, required=False)
-    finding = serializers.CharField(max_length=64, required=False)
-    code = serializers.RegexField(CODE_PREFIX, required=False, help_text="Go over the codes that start like this.")
-    unspecified = serializers.ChoiceField(AXES, required=False, help_text="Go over the codes that leave it open.")
-    after = id_field(required=False, help_text="When going over codes, the last image that you were handed.")
+    after = id_field(
+        required=False, help_text="With a filter on the code, the queue serves coded images after this one."
+    )
 
 
 class NoteForReadersSerializer(Serializer):
@@ -59,7 +52,7 @@ class ImageToCodeSerializer(ImageSerializer):
     reserved = serializers.BooleanField(help_text="False if another reader has it.")
 
 
-class HandoutSerializer(Serializer):
+class AssignmentSerializer(Serializer):
     order = serializers.CharField()
     held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
     images = ImageToCodeSerializer(many=True)
@@ -89,20 +82,19 @@ def images_to_code(reader: User, image_ids: Sequence[int]) -> list[dict[str, Any
 class Queue(APIView):
     role = Role.READER
 
-    @extend_schema(request=QueueWishSerializer, responses=HandoutSerializer)
+    @extend_schema(request=NextImagesSerializer, responses=AssignmentSerializer)
     def post(self, request: Request) -> Response:
         """Reserve the next images for ten minutes, and renew the reservations on those that you hold."""
-        reader, given = user_of(request), validated(QueueWishSerializer, request.data)
-        filters = {name: str(given[name]) for name in FILTERS if name in given}
-        queue_request = queue.QueueRequest(given.get("order", ""), filters, given.get("after", 0))
-        handout = queue.assign_images(reader, queue_request, given["holding"], given["count"])
+        reader, given = user_of(request), validated(NextImagesSerializer, request.data)
+        queue_request = queue.QueueRequest(given.get("order", ""), given_filters(given), given.get("after", 0))
+        assignment = queue.assign_images(reader, queue_request, given["holding"], given["count"])
         return Response(
             {
-                "order": handout.order,
-                "held": handout.held,
-                "images": images_to_code(reader, handout.new),
-                "waiting": handout.waiting,
-                "skipped": None if handout.held or handout.new else queue.count_skipped(reader, queue_request),
+                "order": assignment.order,
+                "held": assignment.held,
+                "images": images_to_code(reader, assignment.new),
+                "waiting": assignment.waiting,
+                "skipped": None if assignment.held or assignment.new else queue.count_skipped(reader, queue_request),
             }
         )
 

@@ -7,12 +7,11 @@ from django.core.management.base import CommandError
 from coding.exports.export import ExportRequest
 from coding.exports.formats import FORMATS
 from coding.exports.saving import save_export, sentences_about
-from coding.exports.selection import FILTERS, STATES
+from coding.exports.selection import STATES, export_filters
 from coding.management.base import IrmaCommand
+from coding.management.filter_options import add_filter_arguments
 from coding.models.releases import Partition
 from coding.releases.catalogue import release_named
-from retrieval.scheme import AXES
-from retrieval.scheme.regions import REGIONS
 
 BY_EXTENSION = {kind.extension: name for name, kind in reversed(FORMATS.items())} | {".ndjson": "jsonl"}
 
@@ -29,19 +28,14 @@ class Command(IrmaCommand):
         choose = parser.add_argument_group("which images (default: the real references)").add_argument
         choose("--release", metavar="NAME", help="a release's images, with the labels that it froze")
         choose("--state", choices=STATES)
-        choose("--code", metavar="PREFIX", help="the start of a code; * stands for any character")
-        choose("--batch", metavar="ID")
-        choose("--modality")
-        choose("--region", choices=REGIONS)
-        choose("--unspecified", choices=AXES, help="codes that leave this axis unspecified")
-        choose("--finding")
+        add_filter_arguments(choose)
         choose("--split", choices=Partition.values)
         choose("--demo", action="store_true", help="the drawn demo images instead of the real ones")
 
     def handle(self, *, file: Path, release: str | None, **options: Any) -> None:
         if not (chosen := options["format"] or BY_EXTENSION.get(file.suffix.lower())):
             raise CommandError(f"End the file's name in one of {', '.join(sorted(BY_EXTENSION))}, or give --format.")
-        filters = {name: options[name] for name in FILTERS if options[name]}
+        filters = export_filters(options)
         release_id = release_named(release).pk if release else None
         with self.progress("Exporting") as report:
             summary = save_export(

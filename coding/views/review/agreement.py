@@ -7,7 +7,7 @@ from django.urls import path
 from coding.models import Role, Site, Tally, User
 from coding.review import agreement
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import posted
+from coding.views.forms import valid_data
 
 
 class SecondReadingForm(forms.Form):
@@ -18,7 +18,7 @@ class SecondReadingForm(forms.Form):
 @page(Role.REVIEWER, "GET", "POST")
 def agreement_page(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
-        given = posted(SecondReadingForm, request)
+        given = valid_data(SecondReadingForm(request.POST))
         agreement.set_second_reading(request.user, given["percent"] / 100, given["hides_suggestions"])
         messages.success(request, "Saved. The share holds for images that are coded from now on.")
         return redirect("agreement")

@@ -7,8 +7,9 @@ from coding.models import How, Role, Site, State, Tally
 from coding.review.disputes import dispute_about, disputed, rule
 from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
+from coding.views.forms import valid_data
 from coding.views.paging import page_of
-from coding.views.review.forms import DecisionForm, posted
+from coding.views.review.forms import DecisionForm
 from coding.views.review.steps import back_to, last_step
 
 
@@ -27,7 +28,7 @@ def dispute_list(request: UserRequest) -> HttpResponse:
 
 @page(Role.REVIEWER, "POST")
 def give_ruling(request: UserRequest, id: int) -> HttpResponse:
-    given = posted(DecisionForm, request)
+    given = valid_data(DecisionForm(request.POST))
     code = None if State.UNCODABLE in request.POST else given["code"] or given["typed"]
     if code == "":
         raise Refused("Take one of the readings, or give another code.")

@@ -14,7 +14,7 @@ from coding.privacy import erasing_patients, erasure_previews
 from coding.privacy.patients.finding import id_for
 from coding.text.wording import counted
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import posted
+from coding.views.forms import valid_data
 
 IMAGES_SHOWN = 24
 
@@ -33,7 +33,7 @@ class PatientForm(forms.Form):
 def erase_patient(request: UserRequest) -> HttpResponse:
     if request.method != "POST":
         return render(request, "review/erase_patient.html")
-    given = posted(PatientForm, request)
+    given = valid_data(PatientForm(request.POST))
     if given["image"]:
         wanted = id_for(get_object_or_404(Image.objects.kept(), pk=given["image"]))
     elif given["pseudonym"] is None:

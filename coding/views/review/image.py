@@ -13,7 +13,8 @@ from coding.privacy import erasing, screening
 from coding.review import tracing
 from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import DecisionForm, posted
+from coding.views.forms import valid_data
+from coding.views.review.forms import DecisionForm
 from coding.views.review.steps import back_to, last_step
 
 SOURCES_SHOWN = 50
@@ -57,7 +58,7 @@ def flag_image(request: UserRequest, id: int) -> HttpResponse:
 
 @page(Role.REVIEWER, "POST")
 def correct_image(request: UserRequest, id: int) -> HttpResponse:
-    given = posted(DecisionForm, request)
+    given = valid_data(DecisionForm(request.POST))
     if DecisionKind.REOPEN in request.POST:
         choice = Choice(id, replaces=given["replaces"], kind=DecisionKind.REOPEN, note=given["note"])
     elif given["typed"]:

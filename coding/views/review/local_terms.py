@@ -11,7 +11,7 @@ from coding.models import LocalTerm, Role
 from coding.review.local_terms import add_term, remove_term
 from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import posted
+from coding.views.forms import valid_data
 from coding.views.review.steps import back_to
 from retrieval.scheme import AXES, WIDTHS
 
@@ -27,7 +27,7 @@ class TermForm(forms.Form):
 def local_terms(request: UserRequest) -> HttpResponse:
     """The address names the entry that is open; terms are added to it."""
     if request.method == "POST":
-        term = add_term(request.user, **posted(TermForm, request))
+        term = add_term(request.user, **valid_data(TermForm(request.POST)))
         messages.success(request, f"Added the {term.kind} “{term.text}”.")
         return back_to(request, "local-terms")
     tree, axis, opened = site_scheme().tree, request.GET.get("axis", "anatomy"), request.GET.get("path", "")

@@ -12,7 +12,7 @@ from coding.ledger.decisions import MOST_IN_ONE_STEP, is_second_reader
 from coding.models import Role
 from coding.review import recoding, tracing
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import posted
+from coding.views.forms import valid_data
 from coding.views.review.image import kept_image
 from coding.views.review.steps import back_to, last_step
 
@@ -56,7 +56,7 @@ def recode(request: UserRequest) -> HttpResponse:
     """The selection and the pattern are in the address, for the preview and for applying it alike."""
     pattern = request.GET.get("pattern", "")
     if request.method == "POST":
-        decisions = recoding.recode(request.user, request.GET, pattern, **posted(RecodeForm, request))
+        decisions = recoding.recode(request.user, request.GET, pattern, **valid_data(RecodeForm(request.POST)))
         return redirect(reverse("recode", query={"step": decisions[0].step}))
     context: dict[str, object] = {"last_step": last_step(request)}
     if pattern:

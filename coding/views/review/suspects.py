@@ -8,7 +8,8 @@ from coding.models import DecisionKind, How, Role, State, Tally
 from coding.review.suspects import latest_search, page_of_cases, start_search
 from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import DecisionForm, posted
+from coding.views.forms import valid_data
+from coding.views.review.forms import DecisionForm
 from coding.views.review.steps import back_to, last_step
 
 
@@ -33,7 +34,7 @@ def suspect_list(request: UserRequest) -> HttpResponse:
 @page(Role.REVIEWER, "POST")
 def judge_suspect(request: UserRequest, id: int) -> HttpResponse:
     """The code that the image has confirms it; any other corrects it."""
-    given = posted(DecisionForm, request)
+    given = valid_data(DecisionForm(request.POST))
     if not (given["code"] or given["typed"]):
         raise Refused("Confirm the code, or give another one.")
     code = site_scheme().parse(given["code"] or given["typed"])

@@ -9,7 +9,7 @@ from coding import accounts
 from coding.errors import Conflict
 from coding.models import Role, Token, User
 from coding.views.access import UserRequest, page
-from coding.views.review.forms import posted
+from coding.views.forms import valid_data
 
 
 class NewUserForm(forms.Form):
@@ -32,7 +32,7 @@ class TokenForm(forms.Form):
 @page(Role.ADMIN, "GET", "POST")
 def user_list(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
-        given = posted(NewUserForm, request)
+        given = valid_data(NewUserForm(request.POST))
         if User.objects.filter(username=User.normalize_username(given["name"])).exists():
             raise Conflict(f"There is a user {given['name']} already. Open them below to change them.")
         user = accounts.save_user(request.user, given["name"], role=given["role"], password=given["password"] or None)
@@ -49,8 +49,10 @@ def user_detail(request: UserRequest, id: int) -> HttpResponse:
     if request.method != "POST":
         return _user_page(request, person)
     if "issue" in request.POST:  # No redirect, which would have to keep the token in the session.
-        return _user_page(request, person, accounts.new_token(request.user, person, **posted(TokenForm, request)))
-    given = posted(UserChangeForm, request)
+        return _user_page(
+            request, person, accounts.new_token(request.user, person, **valid_data(TokenForm(request.POST)))
+        )
+    given = valid_data(UserChangeForm(request.POST))
     person = accounts.save_user(
         request.user, person.username, role=given["role"], password=given["password"] or None, active=given["active"]
     )

@@ -1,9 +1,8 @@
 // The suggestions in words, how sure they are, and what the reader should know about them.
-import { $, element, focusStage } from "./dom.js";
+import { $, element, focusStage, start } from "./dom.js";
 import { SUGGESTIONS_SHOWN } from "./offers.js";
 import { AXES, brief, nameIn, restOf } from "./scheme.js";
 
-const SURE_FROM = 0.95;
 const KEYS = ["Enter", "J", "K", "L"];
 const VERDICTS = { sure: "Sure", unsure: "Unsure: check it", unfamiliar: "Unfamiliar image" };
 
@@ -12,7 +11,7 @@ const percent = (share) => (share < 0.01 ? "<1%" : `${Math.min(99, Math.floor(10
 
 export function verdictOf(result) {
   if (result.unfamiliar) return "unfamiliar";
-  return result.suggestions[0]?.confidence >= SURE_FROM ? "sure" : "unsure";
+  return result.suggestions[0]?.confidence >= start.sure ? "sure" : "unsure";
 }
 
 function remarksOn(result) {
@@ -53,7 +52,7 @@ export class Advice {
       const cell = $(`[data-axis=${axis}] .share`);
       cell.textContent = share === undefined ? "" : percent(share);
       cell.title = `How sure the best suggestion is of its ${axis}`;
-      cell.classList.toggle("caution", share < SURE_FROM);
+      cell.classList.toggle("caution", share < start.sure);
     }
     this.#markChosen();
   }

@@ -111,4 +111,4 @@ def test_opening_an_image_does_not_take_it_from_another_reader(site):
 def test_the_page_names_what_is_wrong_in_its_address(site, query):
     answer = site.client("reader").get(f"/code/?{query}")
     assert answer.status_code == 400
-    assert f"{query.split('=')[0]}:" in answer.text
+    assert f"{query.split('=')[0]}:" in answer.text.lower()
