@@ -34,7 +34,7 @@ def test_a_second_reader_is_given_nothing_of_the_first_reading(site):
     answers = [call(second, "POST", "queue/"), call(second, "POST", f"images/{image.pk}/reservation/")]
     assert answers[0].json()["images"][0]["id"] == answers[1].json()["id"] == image.pk
     for answer in [*answers, second.get(f"/code/?image={image.pk}")]:
-        assert not any(word in answer.text for word in ("942", "surely", 'limb"]'))
+        assert not any(word in answer.text for word in (KNEE, "surely", 'limb"]'))
 
 
 @pytest.mark.parametrize(("kind", "state"), [("uncodable", "uncodable"), ("question", "review")])
