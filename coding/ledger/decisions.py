@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from coding.errors import Conflict, Forbidden, Refused
+from coding.errors import Conflict, Refused
 from coding.ledger.recording import append, changing_references
+from coding.ledger.states import outcome
 from coding.models import Decision, DecisionKind, How, Image, Site, State, User
-from coding.site.pseudonyms import pseudonym
 from coding.site.scheme import site_scheme
 
 MOST_IN_ONE_STEP = 5000
-_CHECKED_TWICE = (DecisionKind.SECOND_READING, DecisionKind.RULING, DecisionKind.CONFIRMATION)
 _NOTE_NEEDED: dict[str, str] = {
     DecisionKind.UNCODABLE: "why this image cannot be coded",
     DecisionKind.QUESTION: "what the reviewer should look at",
@@ -83,7 +82,7 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
         news = "is with a reviewer" if image.state == State.REVIEW else "was found impossible to code"
         message = f"Someone else got there first: image {image.pk} {news}. Open it again to see why."
         raise Conflict(message, image=image.pk, current=None, yours=code or None)
-    kind, state = _outcome(site, reader, image, choice.kind, code)
+    kind, state = outcome(site, reader, image, choice.kind, code)
     return Decision(
         image=image,
         reader=reader,
@@ -96,47 +95,6 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
         note=choice.note.strip()[:1000],
         step=step,
     )
-
-
-def _outcome(site: Site, reader: User, image: Image, kind: str, code: str) -> tuple[str, str]:
-    """The kind of decision that this choice amounts to, and the state in which it leaves the image."""
-    if kind in (DecisionKind.REOPEN, DecisionKind.CONFIRMATION):
-        if not reader.is_reviewer:
-            raise Forbidden("Only a reviewer can reopen or confirm a code.")
-        if kind == DecisionKind.CONFIRMATION and code != image.code:
-            raise Conflict(
-                "Only the code that an image has can be confirmed.", image=image.pk, current=image.code or None
-            )
-        return kind, State.UNCODED if kind == DecisionKind.REOPEN else State.CODED
-    if image.state == State.REVIEW and not reader.is_reviewer:
-        raise Conflict(f"Image {image.pk} is with a reviewer.", image=image.pk, current=None, yours=code or None)
-    if kind == DecisionKind.QUESTION:
-        return kind, State.REVIEW
-    settled = State.CODED if code else State.UNCODABLE
-    standing = image.decision
-    if standing and is_second_reader(reader, image):
-        # Undone readings count too, or a reader could guess until one agrees.
-        tried = Decision.objects.filter(previous=standing, kind=DecisionKind.SECOND_READING).exclude(code=standing.code)
-        return (
-            DecisionKind.SECOND_READING,
-            State.CODED if code == standing.code and not tried.exists() else State.REVIEW,
-        )
-    if image.state == State.REVIEW:
-        return DecisionKind.RULING, settled
-    if standing and standing.kind in _CHECKED_TWICE:
-        if reader.is_reviewer:
-            return DecisionKind.RULING, settled
-        if code == image.code:
-            raise Conflict(f"Image {image.pk} has been checked already.", image=image.pk, current=code, yours=code)
-        return kind, State.REVIEW  # One reader does not overturn two.
-    if code and image.state != State.CODED and (image.state == State.SECOND_READING or _is_read_twice(site, image)):
-        return kind, State.SECOND_READING
-    return kind, settled
-
-
-def _is_read_twice(site: Site, image: Image) -> bool:
-    """Drawn by key, so that no reader can foresee it and an undo does not draw again."""
-    return (pseudonym(site, "second reading", str(image.pk)) or 0) / 2**63 < site.second_reading_share
 
 
 def undo(reader: User, step: UUID) -> list[Decision]:
