@@ -12,6 +12,7 @@ from coding.site.scheme import SiteScheme, site_scheme
 from retrieval.scheme import InvalidCode
 
 LONGEST = 500
+RULINGS_SEARCHED, RULINGS_SHOWN = 500, 12
 _UNSETTLED = (State.SECOND_READING, State.REVIEW)
 
 
@@ -107,9 +108,27 @@ def describe_past(scheme: SiteScheme, code: str) -> dict[str, Any]:
     return {key: scheme.describe(code)[key] for key in ("code", "title", "words", "local")}
 
 
-def notes_for(reader: User, limit: int = 10) -> list[Decision]:
-    """Recent rulings with a note, on images that this reader had read. Each still stands, so its code is valid."""
+def rulings_for(reader: User, limit: int = RULINGS_SHOWN, *, with_note: bool = False) -> list[Decision]:
+    """Other people's rulings on images that this reader had decided or asked about, newest first.
+
+    Only rulings that still stand are given, so their codes are valid and their images are not erased.
+    """
+    rulings = Decision.objects.filter(kind=DecisionKind.RULING).order_by("-id")
     had_read = Decision.objects.filter(image=OuterRef("image"), reader=reader, pk__lt=OuterRef("pk"))
-    rulings = Decision.objects.filter(Exists(had_read), kind=DecisionKind.RULING, note__gt="")
-    standing = rulings.filter(image__decision=F("pk")).exclude(reader=reader)
+    if with_note:
+        rulings = rulings.exclude(note="")
+    # Only the latest are searched, so that the station opens as fast for a reader who has none.
+    latest = list(rulings.values_list("pk", flat=True)[:RULINGS_SEARCHED])
+    standing = Decision.objects.filter(Exists(had_read), pk__in=latest, image__decision=F("pk")).exclude(reader=reader)
     return list(standing.select_related("reader", "image").order_by("-id")[:limit])
+
+
+def notes_for(reader: User, limit: int = 10) -> list[Decision]:
+    """Those of the reader's rulings in which the reviewer wrote a note."""
+    return rulings_for(reader, limit, with_note=True)
+
+
+def note_on(reader: User, image: Image) -> Decision | None:
+    """The standing decision, if it has a note. A second reader gets none, since a note could give the code away."""
+    standing = image.decision
+    return standing if standing and standing.note and not is_second_reader(reader, image) else None
