@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.db.models import F
 
+from coding.ledger import reservations, stored_predictions
 from coding.models import Decision, DecisionKind, Image, Site, State, Tally
 from retrieval.scheme.regions import region_bits, regions_of
 
@@ -44,9 +45,8 @@ def append(site: Site, decisions: Sequence[Decision]) -> None:
             decision_id=image.decision_id,
             region_bits=regions_as_known(image),
             change=change,
-            prediction_round=0,
-            reserved_by=None,
-            reserved_until=None,
+            **stored_predictions.OUTDATED,
+            **reservations.NOT_RESERVED,
         )
     add_to_tallies(counts)
 

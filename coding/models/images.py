@@ -30,6 +30,10 @@ class ImageQuerySet(models.QuerySet["Image"]):
     def references(self) -> "ImageQuerySet":
         return self.filter(state=State.CODED)
 
+    def of_file(self, file_digest: str) -> "ImageQuerySet":
+        """The image made from this file, if any. SQLite uses the index `one_per_file` only if given its condition."""
+        return self.filter(file_digest=file_digest, file_digest__gt="")
+
     def visible_to(self, user: User | None) -> "ImageQuerySet":
         """A client sees only references that are not flagged."""
         return self.kept() if user is None or user.is_reader else self.references().filter(flag="", demo=False)
@@ -45,7 +49,12 @@ def starts_like(code: str, prefix: str) -> bool:
 
 
 class Image(models.Model):
-    """A de-identified image. Only `ledger.recording` writes `state`, `code` and `decision`."""
+    """A de-identified image.
+
+    Each group of columns has one module that writes it: `ledger.recording` the state, code and decision,
+    `privacy.screening` the screening, `ledger.stored_predictions` the prediction and `ledger.reservations` the
+    reservation. Erasing resets them all.
+    """
 
     batch = models.ForeignKey("Batch", models.PROTECT, related_name="images")
     created = models.DateTimeField(default=timezone.now)

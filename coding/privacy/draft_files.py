@@ -18,10 +18,13 @@ from coding.storage import files
 TIME_TO_STORE = timedelta(minutes=30)
 
 
-def note(stem: str, file_digest: str) -> Job:
-    """Call this outside any transaction, before writing files under `stem` for the image with this `file_digest`."""
+def note(stem: str, file_digest: str, batch_id: int | None = None) -> Job:
+    """Call this outside any transaction, before writing files under `stem` for the image with this `file_digest`.
+
+    A new image gives its `batch_id`, so that erasing the batch finds the files.
+    """
     with transaction.atomic():
-        draft = enqueue("discard_draft", {"stem": stem, "file_digest": file_digest})
+        draft = enqueue("discard_draft", {"stem": stem, "file_digest": file_digest, "batch": batch_id})
         Job.objects.filter(pk=draft.pk).update(not_before=timezone.now() + TIME_TO_STORE)
     return draft
 
@@ -31,8 +34,12 @@ def keep(draft: Job) -> bool:
     return Job.objects.filter(pk=draft.pk, state=JobState.WAITING, attempts=0).delete()[0] > 0
 
 
+def is_in_use(stem: str, file_digest: str) -> bool:
+    return Image.objects.of_file(file_digest).filter(stem=stem).exists()
+
+
 def discard(job: Job) -> None:
-    if not Image.objects.filter(file_digest=job.arguments["file_digest"], stem=job.arguments["stem"]).exists():
+    if not is_in_use(job.arguments["stem"], job.arguments["file_digest"]):
         files.delete_image(job.arguments["stem"])
 
 
@@ -40,6 +47,12 @@ def stems_of(images: Iterable[Image]) -> list[str]:
     """The drafts of these images, which must go when the images are erased or blacked out."""
     digests = {image.file_digest for image in images}
     return [draft["stem"] for draft in drafts() if draft["file_digest"] in digests]
+
+
+def unused_stems_in(batch_id: int) -> list[str]:
+    """The drafts of images that never made it into this batch, which must go when the batch is erased."""
+    of_batch = drafts().filter(arguments__batch=batch_id)
+    return [draft["stem"] for draft in of_batch if not is_in_use(draft["stem"], draft["file_digest"])]
 
 
 def drafts() -> QuerySet[Job, dict[str, str]]:

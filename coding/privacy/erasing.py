@@ -29,7 +29,7 @@ from coding.models import (
     User,
     Vector,
 )
-from coding.privacy import draft_files, erasing_code_files, shared_images
+from coding.privacy import draft_files, erasing_code_files, screening, shared_images
 from coding.privacy.patients.grouping import in_parts
 from coding.privacy.patients.ids import forget_images
 from coding.site.pseudonyms import stem_of
@@ -112,7 +112,8 @@ def _stop_import(admin: User | None, batch: Batch) -> None:
         begun = [source for job in tried for source in job.arguments["sources"]]
         places = waiting.filter(Q(pk__in=begun) | ~Q(sop_uid="")).values_list("place", flat=True)
         uploads = batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()
-        enqueue("purge", {"uploads": list(uploads), "stems": [stem_of(site, batch.pk, place) for place in places]})
+        stems = [stem_of(site, batch.pk, place) for place in places] + draft_files.unused_stems_in(batch.pk)
+        enqueue("purge", {"uploads": list(uploads), "stems": stems})
         batch.jobs.all().delete()
 
 
@@ -134,7 +135,7 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         forget_images(site, ids)
         # Every field is wiped unless it is listed as kept, so a new one cannot be forgotten here.
         blank = {f.attname: f.get_default() for f in Image._meta.concrete_fields if f.name not in _KEPT_FIELDS}
-        Image.objects.filter(pk__in=ids).update(**{**blank, "screened": True})
+        Image.objects.filter(pk__in=ids).update(**{**blank, **screening.NOTHING_TO_SCREEN})
         Decision.objects.filter(image__in=ids).update(note="")
         Suspect.objects.filter(Q(image__in=ids) | Q(twin__in=ids)).delete()
         _delete_sources(Source.objects.filter(image__in=ids))

@@ -1,9 +1,13 @@
-"""Names in the pixels: look for them, raise and clear the flag, and black them out."""
+"""Names in the pixels: look for them, raise and clear the flag, and black them out.
+
+Only this module writes the screening columns of an image.
+"""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
@@ -12,6 +16,7 @@ from coding.errors import Conflict, Refused
 from coding.imaging.errors import Unreadable
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue, enqueue_housekeeping
+from coding.ledger import stored_predictions
 from coding.ledger.recording import announce, changing_references
 from coding.models import AuditEvent, Flag, Image, Job, Site, State, User, Vector
 from coding.privacy import draft_files
@@ -24,6 +29,15 @@ if TYPE_CHECKING:
 
 Box = tuple[float, float, float, float]
 MOST_FRAMES_IN_A_REQUEST = 8
+COLUMNS = ("screened", "flag", "text_boxes", "text_views")
+NOTHING_TO_SCREEN = MappingProxyType({"screened": True})
+"""The values for an erased image, which has no pixels left."""
+
+
+def set_initial_state(image: Image) -> None:
+    """Prepare an image that is not saved yet. The demo's images are drawn, so they need no screening."""
+    image.flag = Flag.HEADER if image.header.get("BurnedInAnnotation") == "YES" else ""
+    image.screened = image.demo
 
 
 def unscreened() -> QuerySet[Image]:
@@ -94,6 +108,11 @@ def raise_flag(reader: User, image: Image) -> None:
         AuditEvent.log(reader, "flag raised", image=image.pk)
 
 
+def set_flag(site: Site, image_ids: Collection[int], reason: Flag) -> None:
+    """Flag those that are not erased, in place of any flag that they have. Call this in `changing_references`."""
+    announce(site, list(Image.objects.kept().filter(pk__in=image_ids).values_list("pk", flat=True)), flag=reason)
+
+
 def _flag(site: Site, image: Image, reason: Flag) -> None:
     if Image.objects.kept().filter(pk=image.pk, flag="").exists():
         announce(site, [image.pk], flag=reason)
@@ -162,7 +181,7 @@ def replace_stored_copy(user: User | None, image: Image, copy: Path, **logged: i
             store_vectors({image.pk: features})
             found = {"text_boxes": remaining.boxes, "text_views": remaining.views, "screened": True}
             flag = Flag.TEXT if remaining.boxes else ""
-            announce(site, [image.pk], stem=stem, scan_digest=digest, flag=flag, prediction_round=0, **found)
+            announce(site, [image.pk], stem=stem, scan_digest=digest, flag=flag, **found, **stored_predictions.OUTDATED)
             Site.write(purges=site.purges + 1)
             AuditEvent.log(user, "blacked out", image=image.pk, **logged)
         enqueue("purge", {"stems": [image.stem, *draft_files.stems_of([image])] if replaced else [stem]})

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from coding.ledger import stored_predictions
 from coding.models import Batch, Image, ReleasedImage, SentReport, Source, Status
 
 _UIDS = ("study_uid", "series_uid", "sop_uid", "sop_class_uid")
@@ -49,7 +50,7 @@ def hand_over(batch: Batch, image_ids: Collection[int]) -> set[int]:
     """Give each shared image among these to the next batch that brought it, and return their ids. Needs the lock."""
     heirs = dict(sorted(other_batches(batch, image_ids), reverse=True))
     for image_id, heir in heirs.items():
-        Image.objects.filter(pk=image_id).update(batch=heir, prediction_round=0)
+        Image.objects.filter(pk=image_id).update(batch=heir, **stored_predictions.OUTDATED)
         sources = _files().filter(image=image_id).order_by("pk")
         if new := sources.filter(batch=heir).first():
             new.status, new.reason = Status.IMPORTED, ""

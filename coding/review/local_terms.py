@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Substr
 
 from coding.errors import Conflict, Refused
+from coding.ledger import stored_predictions
 from coding.ledger.recording import changing_references
 from coding.models import (
     AuditEvent,
@@ -45,7 +46,7 @@ def add_term(admin: User | None, kind: str, axis: str, path: str, text: str) -> 
         elif _name_of(axis, path) is None:
             raise Refused(f"The {axis} axis has no entry '{path}'.")
         term = LocalTerm.objects.create(kind=kind, axis=axis, path=path, text=text)
-        _announce(site, admin, "own code added", term)
+        _record_change(site, admin, "own code added", term)
     return term
 
 
@@ -59,15 +60,14 @@ def remove_term(admin: User | None, term: LocalTerm) -> None:
                 raise Conflict(f"'{term.text}' cannot be removed: {use}.")
             LocalTerm.objects.filter(axis=term.axis, path=term.path).delete()
             # What was derived from it could no longer be put into words.
-            predicted = _using(Image.objects.all(), "predicted_code", term.axis, term.path)
-            predicted.update(predicted_code="", confidence=0, prediction_round=0)
+            stored_predictions.discard(_using(Image.objects.all(), "predicted_code", term.axis, term.path))
             _using(Suspect.objects.all(), "suggested", term.axis, term.path).delete()
         else:
             LocalTerm.objects.filter(pk=term.pk).delete()
-        _announce(site, admin, REMOVED, term)
+        _record_change(site, admin, REMOVED, term)
 
 
-def _announce(site: Site, admin: User | None, action: str, term: LocalTerm) -> None:
+def _record_change(site: Site, admin: User | None, action: str, term: LocalTerm) -> None:
     Site.write(scheme_change=site.scheme_change + 1)
     AuditEvent.log(admin, action, kind=term.kind, axis=term.axis, path=term.path, text=term.text)
 

@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue_housekeeping
+from coding.ledger import stored_predictions
 from coding.ledger.recording import regions_as_known
 from coding.models import Image, Job, Site, State, Tally
 from coding.search.live_index import private_index
@@ -15,7 +16,6 @@ from retrieval.confidence import Calibration
 from retrieval.trials import leave_one_out, sample_rows
 
 CHUNK = 64
-PREDICTED = ("predicted_code", "predicted_from", "confidence", "unfamiliar", "novelty")
 REFRESH_AFTER, RECALIBRATE_AFTER = 0.02, 0.1
 """The share of the references that must have changed."""
 CALIBRATION_TRIALS = 1000
@@ -71,11 +71,7 @@ def predict(job: Job) -> object:
         image.unfamiliar, image.novelty = advice.unfamiliar, advice.novelty
     with transaction.atomic():
         for image in images:
-            Image.objects.filter(pk=image.pk, change=image.change).update(
-                **{name: getattr(image, name) for name in PREDICTED},
-                region_bits=regions_as_known(image),
-                prediction_round=site.prediction_round,
-            )
+            stored_predictions.store(image, site.prediction_round, regions_as_known(image))
     return CONTINUE if images else None
 
 

@@ -7,12 +7,13 @@ from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
+from coding.ledger import reservations
 from coding.ledger.decisions import Choice, decide
 from coding.models import Decision, How, Image, State, Tally, User
 from coding.station.queue import reserve
-from coding.station.queue_scope import Scope, batches_closed_to, unreserved
+from coding.station.queue_scope import Scope, batches_closed_to
+from retrieval.advice import SURE
 
-CONFIDENT = 0.95
 AT_ONCE = 24
 """What fits on a small screen without scrolling: no image is confirmed unseen."""
 COUNTED = 1000
@@ -22,19 +23,19 @@ def on_offer(reader: User, filters: Mapping[str, str], besides: Sequence[int]) -
     demo = not Tally.by_state(demo=False)[State.UNCODED]
     images = Scope(filters, demo, batches_closed_to(reader)).images(State.UNCODED)
     familiar = images.filter(unfamiliar=False).exclude(prediction_round=0)
-    return familiar.filter(unreserved() | Q(reserved_by=reader)).exclude(pk__in=besides)
+    return familiar.filter(reservations.free_for(reader)).exclude(pk__in=besides)
 
 
 def groups(offer: QuerySet[Image]) -> list[tuple[str, int]]:
     """Suggested codes with their counts among the surest images, largest first."""
-    surest = offer.filter(confidence__gte=CONFIDENT).order_by("-confidence")
+    surest = offer.filter(confidence__gte=SURE).order_by("-confidence")
     return Counter(surest.values_list("predicted_code", flat=True)[:COUNTED]).most_common()
 
 
 def take(reader: User, offer: QuerySet[Image], code: str) -> list[Image]:
     """Reserve a screenful, least typical first."""
     # As an expression, or SQLite would take the index on confidence and sort all that it finds.
-    alike = offer.alias(margin=F("confidence") - CONFIDENT).filter(predicted_code=code, margin__gte=0)
+    alike = offer.alias(margin=F("confidence") - SURE).filter(predicted_code=code, margin__gte=0)
     images = {image.pk: image for image in alike.order_by("-novelty")[:AT_ONCE]}
     return [images[image_id] for image_id in reserve(reader, list(images), Q(state=State.UNCODED))]
 

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 
 from coding.filters import filtered
+from coding.ledger import reservations
 from coding.ledger.recording import changing_references
 from coding.models import Image, Skip, State, Tally, User
 from coding.station.queue_plan import SIMILAR, TEACH, planned
-from coding.station.queue_scope import Scope, awaiting, batches_closed_to, unreserved
+from coding.station.queue_scope import Scope, awaiting, batches_closed_to
 
 ARRIVAL, UNSURE = "arrival", "unsure"
 ORDERS = {TEACH: "Teach the system", ARRIVAL: "By arrival", SIMILAR: "Like with like", UNSURE: "Least sure first"}
 FEW_REFERENCES = 200
-RESERVED_FOR = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def _candidates(
     states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
         scope = Scope(queue_request.filters, demo, closed)
-        free = scope.images(state).filter(_free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
+        free = scope.images(state).filter(reservations.free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
         if state == State.CODED:
             free = free.filter(pk__gt=queue_request.after)
         elif state == State.SECOND_READING:
@@ -90,10 +88,6 @@ def _candidates(
         else:
             free = free.filter(scope.from_first_open(state)).order_by("id")
         yield list(free.values_list("pk", flat=True)[:count])
-
-
-def _free_for(reader: User) -> Q:
-    return unreserved() | Q(reserved_by=reader)
 
 
 def _skipped_by(reader: User) -> Q:
@@ -112,14 +106,13 @@ def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) 
         return []
     images = Image.objects.kept().filter(condition or Q(), pk__in=image_ids)
     with changing_references():  # A step locks its images in any order, and so must not overlap with this.
-        images.filter(_free_for(reader)).update(reserved_by=reader, reserved_until=timezone.now() + RESERVED_FOR)
-        mine = set(images.filter(reserved_by=reader).values_list("pk", flat=True))
+        mine = reservations.reserve(reader, images)
     return [image_id for image_id in image_ids if image_id in mine]
 
 
 def release(reader: User, image_ids: Sequence[int]) -> None:
     with changing_references():
-        Image.objects.filter(pk__in=image_ids, reserved_by=reader).update(reserved_by=None, reserved_until=None)
+        reservations.cancel(reader, image_ids)
 
 
 def skip(reader: User, image: Image) -> None:

@@ -127,7 +127,7 @@ def test_an_image_past_the_size_limit_is_refused(listening, monkeypatch):
         ("coding.pacs.storing.encode_file_meta", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
         ("coding.storage.files.save_image", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
         ("coding.ingest.batches.open_batch", OperationalError("connection refused"), 0xA700),
-        ("coding.ingest.stages.add_to_tallies", OperationalError("connection refused"), 0xA700),
+        ("coding.privacy.new_images.add_to_tallies", OperationalError("connection refused"), 0xA700),
         ("coding.storage.files.save_image", KeyError("Zebrowood"), 0x0110),
     ],
 )

@@ -1,0 +1,31 @@
+"""Reservations, which keep an image for one reader for a while. Only this module writes their columns."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from types import MappingProxyType
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from coding.models import Image, User
+
+COLUMNS = ("reserved_by", "reserved_until")
+RESERVED_FOR = timedelta(minutes=10)
+NOT_RESERVED = MappingProxyType(dict.fromkeys(COLUMNS))
+"""The values that end a reservation, for an UPDATE that changes the image anyway."""
+
+
+def free_for(reader: User) -> Q:
+    """Images that no other reader has reserved."""
+    return Q(reserved_until=None) | Q(reserved_until__lt=timezone.now()) | Q(reserved_by=reader)
+
+
+def reserve(reader: User, images: QuerySet[Image]) -> set[int]:
+    """Reserve those that are free, and return the ids that are now the reader's. Call it in `changing_references`."""
+    images.filter(free_for(reader)).update(reserved_by=reader, reserved_until=timezone.now() + RESERVED_FOR)
+    return set(images.filter(reserved_by=reader).values_list("pk", flat=True))
+
+
+def cancel(reader: User, image_ids: Sequence[int]) -> None:
+    """End the reader's reservations of these images. Call it in `changing_references`."""
+    Image.objects.filter(pk__in=image_ids, reserved_by=reader).update(**NOT_RESERVED)
