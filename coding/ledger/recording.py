@@ -64,6 +64,9 @@ def add_to_tallies(counts: Mapping[TallyKey, int]) -> None:
             Tally.objects.create(demo=demo, state=state, code=code, images=more)
 
 
-def announce(site: Site, image_ids: Sequence[int], **values: object) -> None:
-    """Set other fields that a search depends on, such as the flag, so that every process notices."""
+def mark_changed(site: Site, image_ids: Sequence[int], **values: object) -> None:
+    """Give these images a new change number, and any `values`, so that every process's search index reloads them."""
     Image.objects.filter(pk__in=image_ids).update(change=site.next_change(), **values)
+
+
+announce = mark_changed

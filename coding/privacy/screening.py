@@ -17,7 +17,7 @@ from coding.imaging.errors import Unreadable
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue, enqueue_housekeeping
 from coding.ledger import stored_predictions
-from coding.ledger.recording import announce, changing_references
+from coding.ledger.recording import changing_references, mark_changed
 from coding.models import AuditEvent, Flag, Image, Job, Site, State, User, Vector
 from coding.privacy import draft_files
 from coding.search.vectors import default_features, store_vectors
@@ -85,7 +85,7 @@ def screen(image: Image) -> None:
         row = unscreened().filter(pk=image.pk, stem=image.stem)
         if found is None:  # What cannot be looked at cannot be let out.
             if row.update(screened=True, text_boxes=[], text_views=[]):
-                announce(site, [image.pk], flag=Flag.UNREADABLE)
+                mark_changed(site, [image.pk], flag=Flag.UNREADABLE)
         elif row.update(screened=True, text_boxes=found.boxes, text_views=found.views) and found.boxes:
             _flag(site, image, Flag.TEXT)
     image.refresh_from_db()
@@ -110,12 +110,12 @@ def raise_flag(reader: User, image: Image) -> None:
 
 def set_flag(site: Site, image_ids: Collection[int], reason: Flag) -> None:
     """Flag those that are not erased, in place of any flag that they have. Call this in `changing_references`."""
-    announce(site, list(Image.objects.kept().filter(pk__in=image_ids).values_list("pk", flat=True)), flag=reason)
+    mark_changed(site, list(Image.objects.kept().filter(pk__in=image_ids).values_list("pk", flat=True)), flag=reason)
 
 
 def _flag(site: Site, image: Image, reason: Flag) -> None:
     if Image.objects.kept().filter(pk=image.pk, flag="").exists():
-        announce(site, [image.pk], flag=reason)
+        mark_changed(site, [image.pk], flag=reason)
 
 
 def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]] | None = None) -> None:
@@ -139,7 +139,7 @@ def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]
             raise _unreadable(image)
         if image.text_boxes and image.text_boxes != seen:
             raise Conflict(f"Screening has found text in image {image.pk}. Look at it before you clear the flag.")
-        announce(site, [image.pk], flag="", text_boxes=[], text_views=[])
+        mark_changed(site, [image.pk], flag="", text_boxes=[], text_views=[])
         AuditEvent.log(reviewer, "flag cleared", image=image.pk)
     image.refresh_from_db()
 
@@ -181,7 +181,9 @@ def replace_stored_copy(user: User | None, image: Image, copy: Path, **logged: i
             store_vectors({image.pk: features})
             found = {"text_boxes": remaining.boxes, "text_views": remaining.views, "screened": True}
             flag = Flag.TEXT if remaining.boxes else ""
-            announce(site, [image.pk], stem=stem, scan_digest=digest, flag=flag, **found, **stored_predictions.OUTDATED)
+            mark_changed(
+                site, [image.pk], stem=stem, scan_digest=digest, flag=flag, **found, **stored_predictions.OUTDATED
+            )
             Site.write(purges=site.purges + 1)
             AuditEvent.log(user, "blacked out", image=image.pk, **logged)
         enqueue("purge", {"stems": [image.stem, *draft_files.stems_of([image])] if replaced else [stem]})

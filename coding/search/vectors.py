@@ -14,7 +14,7 @@ from coding.errors import Retry
 from coding.imaging.errors import Unreadable
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import Progress, progress_of
-from coding.ledger.recording import announce, changing_references
+from coding.ledger.recording import changing_references, mark_changed
 from coding.models import Image, Job, Site, State, Vector
 from coding.search.methods import default_descriptors, method_at
 from coding.storage import files
@@ -102,7 +102,7 @@ def describe(images: Sequence[Image], descriptor: Descriptor, threads: int = 1) 
         fresh = {pk: (computed[pk, stem], change) for pk, stem, change in current if (pk, stem) in computed}
         store_vectors({pk: {descriptor.key: values} for pk, (values, _) in fresh.items()})
         if labelled := [pk for pk, (_, change) in fresh.items() if change]:
-            announce(site, labelled)
+            mark_changed(site, labelled)
 
 
 def describe_all(images: QuerySet[Image], descriptor: Descriptor, progress: Progress) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from coding.filters import filtered
+from coding.filters import filtered, selects_by_code
 from coding.ledger import reservations
 from coding.ledger.recording import changing_references
 from coding.models import Image, Skip, State, Tally, User
@@ -28,7 +28,7 @@ class QueueRequest:
 
     @property
     def revisits(self) -> bool:
-        return bool(self.filters.get("code") or self.filters.get("unspecified"))
+        return selects_by_code(self.filters)
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,18 @@ def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) 
     return [image_id for image_id in image_ids if image_id in mine]
 
 
-def release(reader: User, image_ids: Sequence[int]) -> None:
+def unreserve(reader: User, image_ids: Sequence[int]) -> None:
     with changing_references():
         reservations.cancel(reader, image_ids)
+
+
+release = unreserve
 
 
 def skip(reader: User, image: Image) -> None:
     """Other readers still get the image."""
     Skip.objects.get_or_create(reader=reader, image=image)
-    release(reader, [image.pk])
+    unreserve(reader, [image.pk])
 
 
 def skips_of(reader: User) -> QuerySet[Skip]:

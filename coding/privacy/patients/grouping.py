@@ -183,9 +183,9 @@ def _set_patients(site: Site, patients: dict[int, int | None]) -> set[int]:
             if patient != patients[image_id]:
                 moved[patients[image_id], change > 0].append(image_id)
                 former.add(patient)
-    # No index or split holds an image that has never changed, so a new image need not be announced.
-    change = site.next_change() if any(announced for _, announced in moved) else 0
-    for (patient, announced), images in moved.items():
+    # No index or split holds an image that has never changed, so a new image need not be marked as changed.
+    change = site.next_change() if any(is_indexed for _, is_indexed in moved) else 0
+    for (patient, is_indexed), images in moved.items():
         for part in in_parts(images):
-            Image.objects.filter(pk__in=part).update(patient=patient, change=change if announced else 0)
+            Image.objects.filter(pk__in=part).update(patient=patient, change=change if is_indexed else 0)
     return {patient for patient in former if patient is not None}

@@ -87,9 +87,9 @@ def test_asking_again_renews_and_releasing_frees_only_ones_own(reader, other):
     assign_images(reader, ARRIVAL)
     Image.objects.update(reserved_until=timezone.now() - timedelta(seconds=1))
     assert assign_images(reader, ARRIVAL, [first], 0).held == [first]
-    queue.release(other, [first])
+    queue.unreserve(other, [first])
     assert assign_images(other, ARRIVAL).new == []
-    queue.release(reader, [first])
+    queue.unreserve(reader, [first])
     assert assign_images(other, ARRIVAL).new == [first]
 
 
@@ -129,7 +129,7 @@ def test_a_second_reading_goes_first_and_only_to_another_reader(reader, other):
     Site.write(second_reading_share=1)
     decide(reader, [Choice(second, KNEE)])
     assert second not in assign_images(reader, ARRIVAL, count=3).new
-    queue.release(reader, [first])
+    queue.unreserve(reader, [first])
     assert assign_images(other, ARRIVAL, count=2).new == [second, first]
 
 
