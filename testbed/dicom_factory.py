@@ -3,7 +3,8 @@
 import io
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+from pydicom import DataElement, Dataset, FileMetaDataset, dcmread, dcmwrite, uid
+from pydicom.encaps import encapsulate
 
 
 def make_dicom(pixels, **tags) -> bytes:
@@ -39,4 +40,14 @@ def make_dicom(pixels, **tags) -> bytes:
             setattr(dataset, keyword, value)
     file = io.BytesIO()
     dcmwrite(file, dataset, enforce_file_format=True)
+    return file.getvalue()
+
+
+def make_compressed_dicom(pixels, syntax, streams, **tags) -> bytes:
+    """A header for `pixels` around one compressed stream for each frame. pydicom need not know the transfer syntax."""
+    dataset = dcmread(io.BytesIO(make_dicom(pixels, PixelData=None, **tags)))
+    dataset.add(DataElement("PixelData", "OB", encapsulate(streams), is_undefined_length=True))
+    dataset.file_meta.TransferSyntaxUID = syntax
+    file = io.BytesIO()
+    dcmwrite(file, dataset, implicit_vr=False, little_endian=True, force_encoding=True)
     return file.getvalue()

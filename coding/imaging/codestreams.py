@@ -13,7 +13,7 @@ _END = b"\xff\xd9"
 _J2K_START = b"\xff\x4f\xff\x51"
 _LOSSLESS, _JPEG_LS, _SCAN = 0xC3, 0xF7, 0xDA
 _FRAME_MARKERS = {*range(0xC0, 0xD0), _JPEG_LS} - {0xC4, 0xC8, 0xCC}
-_TRUNCATED = "compressed pixel data truncated"
+TRUNCATED = "compressed pixel data truncated"
 
 
 def decode(data: bytes, rows: int, columns: int, photometric: str) -> tuple[np.ndarray, bool, int]:
@@ -30,7 +30,7 @@ def decode(data: bytes, rows: int, columns: int, photometric: str) -> tuple[np.n
     right, bottom, left, top = struct.unpack_from(">4I", data, start + 8)
     _check_size((bottom - top, right - left), (rows, columns))
     if data.rfind(_END) < max(start, data.rfind(b"\xff\x93")):
-        raise Unreadable(_TRUNCATED)
+        raise Unreadable(TRUNCATED)
     pixels = imagecodecs.jpeg2k_decode(data[start:], numthreads=1)
     # The decoder undoes JPEG 2000's own colour transform, where the coding style says that there is one.
     transformed = data[data.index(b"\xff\x52", start + 42) + 8]
@@ -45,7 +45,7 @@ def _jpeg(data: bytes, shape: tuple[int, int], photometric: str) -> tuple[np.nda
     _check_size((rows, columns), shape)
     # libjpeg fills the rest of a cut stream with grey and says nothing.
     if data.find(_END, scan) < 0:
-        raise Unreadable(_TRUNCATED)
+        raise Unreadable(TRUNCATED)
     is_ybr = photometric.startswith("YBR")
     if process == _JPEG_LS:
         pixels = imagecodecs.jpegls_decode(data)
@@ -76,7 +76,7 @@ def check_scan_is_whole(data: bytes, pixels: np.ndarray, precision: int, read: C
     if np.all(pixels[-1, -1] == 2 ** (precision - 1)):
         end = data.find(_END, _segments(data)[1])
         if not np.array_equal(pixels, read(data[:end] + b"\x55\xaa" * 256 + data[end:])):
-            raise Unreadable(_TRUNCATED)
+            raise Unreadable(TRUNCATED)
 
 
 def jpeg_dimensions(data: bytes) -> tuple[int, int, int]:

@@ -1,9 +1,11 @@
 """One small file of each kind, each with a name planted in its metadata."""
 
 import io
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pydicom
 import tifffile
 from PIL import Image, PngImagePlugin
 from pydicom import dcmread, uid
@@ -73,3 +75,8 @@ FILES = {
     "tiff pages": tiff(np.stack([PIXELS // 2, PIXELS]), description=NAME),
     "pgm": f"P5\n# {NAME}\n32 24\n255\n".encode() + PIXELS.tobytes(),
 }
+
+
+def pydicom_sample(name):
+    """A file that ships inside pydicom. Asking pydicom for one could start a download."""
+    return Path(pydicom.__file__).parent / "data" / "test_files" / name

@@ -1,3 +1,5 @@
+"""An extra check on files that are not in the repository. test_dicom_pixels.py covers the encodings without them."""
+
 import csv
 import io
 
