@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from benchmarks.drawn_text import (
+from coding.imaging.text_screening import LONG_SIDE, find_text
+from testbed.drawn_text import (
     SCRIPTS,
     covers,
     drawn_faintly_on,
@@ -24,7 +25,6 @@ from benchmarks.drawn_text import (
     made_up_name,
     partly_blacked_out,
 )
-from coding.imaging.text_screening import LONG_SIDE, find_text
 from testbed.shared_data import DATA
 
 LABELS = ["L", "R", "AP SUPINE", "PORTABLE", "R PA ERECT", "120 kV 3.2 mAs", "LIEGEND", "im Stehen", "NO LEITO", "ESQ"]

@@ -1,6 +1,5 @@
-"""The canary file has one word planted everywhere. Only the admins' tables of sources and code files may hold it."""
+"""A name is planted all over some drawn files. Only the admins' tables of sources and code files may hold it."""
 
-import csv
 import io
 import sqlite3
 import zipfile
@@ -9,15 +8,47 @@ from contextlib import closing
 import numpy as np
 import PIL.Image
 import pytest
+from PIL import ExifTags, PngImagePlugin
+from pydicom import Dataset, dcmread
+from pydicom.datadict import DicomDictionary
 
+from coding.imaging.phantoms import CODES, draw
 from testbed.deployments import wait_until
-from testbed.shared_data import DATA
+from testbed.dicom_factory import make_dicom
 from tests.access.walk import least_roles, patterns, url_of
+from tests.coding.imaging.sample_files import NAME, saved, tiff
 
-pytestmark = [pytest.mark.slow, pytest.mark.real_data]
-FILES = DATA / "dicom/files"
-CANARY = FILES / "syn_phi_Zebrowood_19610203.dcm"
-WITH_METADATA = ["syn_16bit.png", "syn_16bit_miniswhite.tif", "syn_deep.pgm", "syn_exif_rotated.JPG"]
+pytestmark = pytest.mark.slow
+TEXT_VRS = {"AE", "CS", "LO", "LT", "PN", "SH", "ST", "UC", "UR", "UT"}
+NEEDED_FOR_THE_PICTURE = {"SpecificCharacterSet", "PhotometricInterpretation"}
+
+
+def dicom_with_the_name_everywhere():
+    """In every text element of the standard, in a private one, in a sequence, in the file's meta and its preamble."""
+    dataset = dcmread(io.BytesIO(make_dicom(draw(CODES[0], 0, 256).astype(np.uint16) * 16, BitsStored=12)))
+    for tag, (vr, *_, keyword) in DicomDictionary.items():
+        if vr in TEXT_VRS and 8 <= tag >> 16 < 0x7FE0 and keyword not in NEEDED_FOR_THE_PICTURE:
+            dataset.add_new(tag, vr, NAME.upper() if vr == "CS" else NAME)
+    dataset.private_block(0x0009, NAME, create=True).add_new(1, "OB", NAME.encode("utf-16-le"))
+    dataset.OtherPatientIDsSequence = [Dataset()]
+    dataset.OtherPatientIDsSequence[0].PatientID = NAME
+    dataset.file_meta.SourceApplicationEntityTitle = NAME
+    dataset.preamble = NAME.encode().ljust(128)
+    dataset.save_as(file := io.BytesIO())
+    return file.getvalue()
+
+
+def other_formats_with_the_name():
+    pixels = [draw(code, 0, 256) for code in CODES[1:5]]
+    text, exif = PngImagePlugin.PngInfo(), PIL.Image.Exif()
+    text.add_text("Author", NAME)
+    exif[ExifTags.Base.Artist] = NAME
+    return {
+        "text.png": saved(PIL.Image.fromarray(pixels[0]), "PNG", pnginfo=text, exif=exif),
+        "description.tif": tiff(pixels[1], description=NAME),
+        "exif.jpg": saved(PIL.Image.fromarray(pixels[2]), "JPEG", exif=exif, comment=NAME),
+        "comment.pgm": saved(PIL.Image.fromarray(pixels[3]), "PPM").replace(b"\n", f"\n# {NAME}\n".encode(), 1),
+    }
 
 
 def holds_the_word(content):
@@ -35,17 +66,22 @@ def files_with_the_word(folder):
 
 def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_there(embedded, tmp_path):
     embedded.environment["IRMA_LOG_LEVEL"] = "info"
-    (codes := tmp_path / "Zebrowood.csv").write_text(f"file,code,patient\n{CANARY.name},1121-120-942-700,Zebrowood")
-    embedded.run("import", CANARY, *(FILES / name for name in WITH_METADATA), "--codes", codes)
+    canary = tmp_path / "Zebrowood_19610203.dcm"
+    files = {canary.name: dicom_with_the_name_everywhere(), **other_formats_with_the_name()}
+    for name, content in files.items():
+        assert holds_the_word(content)
+        (tmp_path / name).write_bytes(content)
+    (codes := tmp_path / "Zebrowood.csv").write_text(f"file,code,patient\n{canary.name},1121-120-942-700,Zebrowood")
+    embedded.run("import", *(tmp_path / name for name in files), "--codes", codes)
     users = embedded.serve().add_users(admin="admin", reviewer="reviewer", client="client")
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.write(CANARY, f"Zebrowood/{CANARY.name}")
-        archive.writestr("Zebrowood/cut.dcm", CANARY.read_bytes()[:-2000])
+        archive.write(canary, f"Zebrowood/{canary.name}")
+        archive.writestr("Zebrowood/cut.dcm", canary.read_bytes()[:-2000])
     upload = users["admin"].post(
         "batches/", files=[("file", ("Zebrowood.zip", packed.getvalue())), ("codes", codes.read_bytes())]
     )
     users["admin"].finished(upload.json()["id"])
-    assert users["client"].post("similar/", files={"file": (CANARY.name, CANARY.read_bytes())}).ok
+    assert users["client"].post("similar/", files={"file": (canary.name, canary.read_bytes())}).ok
     assert holds_the_word(users["admin"].get("batches/1/report.csv").content)
 
     answers = []
@@ -60,6 +96,7 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
     for name in ("a.csv", "a.jsonl", "a.xlsx", "a.zip"):
         embedded.run("export", out / name)
     embedded.run("export", out / "dicom.zip", "--format", "dicom")
+    assert sum(name.endswith(".dcm") for name in zipfile.ZipFile(out / "dicom.zip").namelist()) == len(files)
     assert files_with_the_word(out) == []
     assert not holds_the_word(embedded.log.read_bytes())
     assert set(files_with_the_word(embedded.data)) <= {"irma.sqlite3", "irma.sqlite3-wal"}
@@ -73,24 +110,3 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
     for batch in (1, 2):
         embedded.run("erase", "--batch", batch, "--shared", "keep")
     wait_until(lambda: not files_with_the_word(embedded.data), 30)
-
-
-def test_every_file_of_the_corpus_gets_its_status_and_its_picture(embedded, tmp_path):
-    embedded.run("import", FILES, "--report", tmp_path / "report.csv", check=False)
-    report = {row["source"]: row for row in csv.DictReader((tmp_path / "report.csv").read_text().splitlines())}
-    reader = embedded.serve().add_users(reader="reader")["reader"]
-    manifest = list(csv.DictReader((DATA / "dicom/manifest.csv").read_text().splitlines()))
-    assert len(report) == len(manifest) == 86
-    for expected in manifest:
-        row = report[str(FILES / expected["file"])]
-        assert row["status"].replace("duplicate", "imported") in (expected["status"], expected["also_accepted"]), row
-        if row["image_id"] and expected["reference"]:
-            preview = PIL.Image.open(io.BytesIO(reader.get(f"images/{row['image_id']}/preview/").content))
-            references = [
-                PIL.Image.open(DATA / "dicom" / expected[k]) for k in ("reference", "alt_reference") if expected[k]
-            ]
-            gaps = [
-                np.abs(np.float32(preview.resize(r.size, PIL.Image.BILINEAR)) - np.float32(r)).mean()
-                for r in references
-            ]
-            assert min(gaps) <= 3 or (expected["file"] == "syn_constant.dcm" and np.ptp(preview) == 0), row

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFont
 
-from benchmarks.drawn_text import Case, covers, partly_blacked_out, stencil
 from coding.imaging import text_screening
 from coding.imaging.phantoms import CODES, draw
 from coding.imaging.prepare import prepare
 from coding.imaging.text_screening import find_text
 from coding.imaging.usual_labels import unexplained
-from testbed.shared_data import DATA
+from testbed.drawn_text import Case, covers, partly_blacked_out, stencil
+from tests.coding.imaging.sample_files import pydicom_sample
 
 
 def knee_with(text, turn="upright", long_side=640, size=18, font=None):
@@ -139,7 +139,6 @@ def test_names_numbers_and_dates_are_not(text):
     assert unexplained(text) >= 3
 
 
-@pytest.mark.real_data
-@pytest.mark.parametrize("name", ["syn_burned_in_name.dcm", "GREYSCALE_IMAGE.dcm"])
-def test_the_sample_files_with_burned_in_text_are_flagged(name):
-    assert find_text(prepare(DATA / "dicom" / "files" / name, None).picture)
+@pytest.mark.parametrize("name", ["examples_palette.dcm", "examples_jpeg2k.dcm"])
+def test_text_that_a_real_device_burned_in_is_flagged(name):
+    assert find_text(prepare(pydicom_sample(name), None).picture)

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from coding.ingest import code_tables
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
 from retrieval.scheme import official_scheme
-from testbed.shared_data import DATA
 
 KNEE, CHEST, HAND = "1121-120-942-700", "1123-127-500-000", "1121-4a0-414-700"
 
@@ -176,15 +175,19 @@ def test_a_damaged_file_gives_valid_codes_or_a_reason(read, whole):
     assert outcomes["read"] and outcomes["refused"]
 
 
-@pytest.mark.real_data
 @pytest.mark.parametrize(
-    ("name", "count", "first"),
+    ("header", "row"),
     [
-        ("imageclef2007-train.txt", 11_000, ("1880", "1121-127-700-500")),
-        ("imageclef2009-train.csv", 12_677, ("1877", "1121-117-720-452")),
+        ("", "{number:7} {code}\n"),
+        (
+            "image_id;irma_code;05_class;05_irma_code_submask;06_class;06_irma_code;07_irma_code;08_irma_code\r\n",
+            "{number};{code};52;11-1-72-4;\\N;\\N;\\N;{code}\r\n",
+        ),
     ],
+    ids=["2007", "2009"],
 )
-def test_the_published_lists_are_read_whole(name, count, first):
-    rows = list(read_code_file(DATA / "code-files" / name, official_scheme()))
-    assert Counter(map(type, rows)) == {CodeRow: count}
-    assert pairs(rows)[0] == first
+def test_a_list_in_the_layout_of_imageclef_is_read_whole(header, row, tmp_path):
+    codes = ["1121-127-700-500", "1121-117-720-452", "1121-115-710-400"]
+    listed = [(str(number), codes[number % 3]) for number in range(1880, 13_000)]
+    (path := tmp_path / "train").write_text(header + "".join(row.format(number=n, code=code) for n, code in listed))
+    assert pairs(list(read_code_file(path, official_scheme()))) == listed
