@@ -1,6 +1,7 @@
 """One set of settings for both deployments. docs/deployment.md lists the variables."""
 
 import os
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ MAX_UPLOAD_BYTES = environment.number("IRMA_MAX_UPLOAD_GB", 20) << 30
 PROXIES = environment.number("IRMA_PROXIES", int(PUBLIC_URL.startswith("https:")), least=0)
 
 CELERY_BROKER_URL = environment.broker_url()
+CELERY_IMPORTS = ["coding.tasks"]
+ONE_JOB_COMMAND = [sys.executable, "-P", "-m", "irma_site.one_job"]
 
 SECRET_KEY = environment.secret_key(DATA_DIR)
 ALLOWED_HOSTS = environment.host_names(_PUBLIC)

@@ -11,14 +11,17 @@ from collections.abc import Sequence
 _SUPERVISED = "IRMA_SUPERVISED"
 
 
-def stop_with_parent() -> None:
-    """The parent holds our standard input open, so its end means that the parent is gone, even after kill -9."""
+def stop_with_parent(*, always: bool = False) -> None:
+    """Stop this process when its supervisor has gone, even after kill -9. Without `always`, only if it has one.
+
+    The parent holds our standard input open, so the end of the input means that the parent has ended.
+    """
 
     def watch() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    if os.environ.pop(_SUPERVISED, None):
+    if os.environ.pop(_SUPERVISED, None) or always:
         threading.Thread(target=watch, daemon=True).start()
 
 

@@ -170,10 +170,10 @@ class Deployment:
         """Run some code inside the site, and return what it printed."""
         return self.run("shell", "--no-imports", "-v0", "-c", f"from coding.models import *\n{code}").stdout.strip()
 
-    def start(self, *arguments, **environment):
+    def start(self, *arguments, command=None, **environment):
         with self.log.open("ab") as log:
             process = subprocess.Popen(
-                [*self.command, *map(str, arguments)],
+                [*(command or self.command), *map(str, arguments)],
                 env=self.environment | environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -199,7 +199,7 @@ class Deployment:
     def add_users(self, **roles):
         """Users with PASSWORD, by name and role. Returns an API session for each name."""
         tokens = self.python(
-            "from coding import accounts, startup; import json; startup.open_site()\n"
+            "from coding import accounts; from coding.operations import startup; import json; startup.open_site()\n"
             f"users = [accounts.save_user(None, n, role=r, password={PASSWORD!r}) for n, r in {roles!r}.items()]\n"
             "print(json.dumps({user.username: accounts.new_token(None, user) for user in users}))"
         )

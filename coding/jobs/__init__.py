@@ -1,1 +1,1 @@
-"""Work as rows in the database, and the workers that take them."""
+"""Background jobs. Each is a row in the database, which a worker claims and runs."""

@@ -1,15 +1,28 @@
 """The kinds of job. Each package registers its own, in its `registrations.py`.
 
-Functions are registered by name, so that starting a command does not import every one of them.
+Functions are registered by their dotted names, so that starting a command does not import every one of them.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from enum import StrEnum
 
-URGENT, ASKED_FOR, IMPORT, BACKFILL, IDLE = range(5)
-"""Priorities. Idle jobs wait while anything is being imported."""
+PRIORITIES = range(5)
+URGENT, ASKED_FOR, IMPORT, BACKFILL, IDLE = PRIORITIES
+"""The most urgent comes first. Idle jobs wait while anything is being imported."""
 
 CONTINUE = object()
-"""What a handler returns to have its arguments saved, and to be called again after more urgent work."""
+"""A handler returns this to have the job's arguments saved, and to be called again after more urgent jobs."""
+
+
+class JobQueue(StrEnum):
+    """A worker takes the jobs of all queues, or of those that `irma worker --queues` names."""
+
+    GENERAL = "general"
+    DESCRIBING = "describing"
+    SCREENING = "screening"
+    LONG = "long"
+    """For jobs that may run for hours in one call. A worker always keeps a thread free of them."""
 
 
 @dataclass(frozen=True)
@@ -18,18 +31,28 @@ class JobKind:
     priority: int
     title: str
     kept: bool = False
-    """Whether the finished job stays, for the sake of its result."""
+    """Whether the row stays when the job is done, so that its result can be read."""
+    queue: JobQueue = JobQueue.GENERAL
 
 
 KINDS: dict[str, JobKind] = {}
 PERIODIC_CHECKS: list[str] = []
 
 
-def register_job(name: str, handler: str, priority: int, title: str, *, kept: bool = False) -> None:
-    """The handler takes the job, may run twice, and returns its result or CONTINUE. `name` is stored in job rows."""
-    KINDS[name] = JobKind(handler, priority, title, kept)
+def register_job(
+    name: str, handler: str, priority: int, title: str, *, kept: bool = False, queue: JobQueue = JobQueue.GENERAL
+) -> None:
+    """The handler takes the job, may run twice, and returns its result or CONTINUE.
+
+    `name` is stored in job rows, and is the name of the Celery task.
+    """
+    KINDS[name] = JobKind(handler, priority, title, kept, queue)
 
 
 def register_periodic(check: str) -> None:
     """The check is called every few seconds. It looks cheaply for work that has come due, and queues it."""
     PERIODIC_CHECKS.append(check)
+
+
+def kinds_in(queues: Collection[JobQueue]) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.queue in queues]

@@ -1,23 +1,22 @@
-"""Queue, claim and take back jobs. The database is the record; the broker only wakes workers."""
+"""Queue and claim jobs. The row in the database is the record of a job, in both deployments."""
 
-import logging
 import time
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
-from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, Q, QuerySet
 from django.utils import timezone
 
 from coding.jobs.kinds import IDLE, IMPORT, KINDS
+from coding.jobs.publishing import publish_in_background
 from coding.models import Batch, Job, JobState, User, Worker
 from coding.storage.scratch import HOST, has_died, process_name
 
-log = logging.getLogger(__name__)
-
 LEASE = timedelta(seconds=30)
+"""How long a job stays with a worker that has stopped sending heartbeats."""
 Progress = Callable[[int, int], None]
 """Called with how much is done, and of how much."""
 
@@ -30,8 +29,13 @@ def enqueue(
     batch: Batch | None = None,
     host: str = "",
     user: User | None = None,
+    delay: timedelta = timedelta(),
 ) -> Job:
-    """With a `key`, an unfinished job that has the same key is returned instead of a new one."""
+    """Queue a job, to run once the transaction has committed and `delay` has passed.
+
+    With a `key`, an unfinished job that has the same key is returned instead of a new one. With a `host`, only that
+    machine runs the job.
+    """
     while True:
         if key and (job := Job.objects.filter(key=key, ended=None).first()):
             return job
@@ -45,63 +49,50 @@ def enqueue(
                     batch=batch,
                     host=host,
                     created_by=user,
+                    **due_in(delay),
                 )
         except IntegrityError:
             if not key or not Job.objects.filter(key=key).exists():
                 raise
         else:
-            transaction.on_commit(wake_a_worker)
+            if not delay:  # The sweep publishes a delayed job when it is due.
+                transaction.on_commit(partial(publish_in_background, job))
             return job
 
 
 def enqueue_housekeeping(kind: str) -> None:
-    """Queue housekeeping, unless it has just failed and would only fail again."""
-    lately = timezone.now() - timedelta(minutes=10)
-    if not Job.objects.filter(key=kind, state=JobState.FAILED, ended__gt=lately).exists():
+    """Queue one job of this kind, unless one has just failed and the next would only fail too."""
+    now, pause = timezone.now(), timedelta(minutes=10)
+    if not Job.objects.filter(key=kind, state=JobState.FAILED, ended__range=(now - pause, now + pause)).exists():
         enqueue(kind, key=kind)
 
 
-def wake_a_worker() -> None:
-    if not settings.CELERY_BROKER_URL:
-        return
-    from kombu.exceptions import OperationalError
-
-    from irma_site.celery import WAKE, app
-
-    try:
-        app.send_task(WAKE, expires=60)
-    except OperationalError as error:
-        cause = type(error.__cause__ or error).__name__
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            cause = "its certificate is not trusted or is for another host; see ssl_ca_certs in docs/deployment.md"
-        log.warning("The broker cannot be used (%s); workers will find the job by themselves", cause)
+def due_in(delay: timedelta = timedelta()) -> dict[str, Any]:
+    """The fields that make a waiting job due after this delay."""
+    now = timezone.now()
+    return {"scheduled": now, "not_before": now + delay}
 
 
 def due_jobs() -> QuerySet[Job]:
+    """The waiting jobs that this machine could run now."""
     return Job.objects.filter(state=JobState.WAITING, not_before__lte=timezone.now(), host__in=["", HOST])
 
 
+def imports_first(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """Leave out the idle jobs while anything is being imported."""
+    is_importing = Job.objects.filter(state=JobState.RUNNING, priority=IMPORT)
+    return jobs.filter(Q(priority__lt=IDLE) | ~Exists(is_importing))
+
+
 def claim(jobs: QuerySet[Job]) -> Job | None:
+    """Take the most urgent of these jobs for this process. Of several that try at once, one gets it."""
     for job in jobs.order_by("priority", "not_before")[:8]:
-        if job.priority == IDLE and Job.objects.filter(state=JobState.RUNNING, priority=IMPORT).exists():
-            return None
-        taken = Job.objects.filter(pk=job.pk, state=JobState.WAITING).update(
+        unchanged = Job.objects.filter(pk=job.pk, state=JobState.WAITING, attempts=job.attempts)
+        if unchanged.update(
             state=JobState.RUNNING, worker=process_name(), lease=timezone.now() + LEASE, attempts=F("attempts") + 1
-        )
-        if taken:
-            job.refresh_from_db()
-            return job
+        ):
+            return Job.objects.filter(pk=job.pk).first()
     return None
-
-
-def take_back_lost_jobs() -> None:
-    now = timezone.now()
-    for job in Job.objects.filter(state=JobState.RUNNING).only("worker", "lease"):
-        if (job.lease and job.lease < now) or has_died(job.worker):
-            Job.objects.filter(pk=job.pk, state=JobState.RUNNING, lease=job.lease).update(state=JobState.WAITING)
-    gone = [worker.name for worker in Worker.objects.all() if worker.seen < now - LEASE or has_died(worker.name)]
-    if gone:
-        Worker.objects.filter(name__in=gone).delete()
 
 
 def live_workers() -> list[Worker]:

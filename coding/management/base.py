@@ -37,7 +37,7 @@ class IrmaCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refused as error:
             raise CommandError(str(error)) from error
-        except BrokenPipeError:  # The reader of our output has seen enough.
+        except BrokenPipeError:  # Our output was piped to a program such as `head`, which has ended.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
         except OSError as error:
@@ -48,7 +48,7 @@ class IrmaCommand(BaseCommand):
             raise
 
     def say(self, message: str) -> None:
-        """For people. It goes to standard error, so that standard output can hold JSON alone."""
+        """Print a message for people. It goes to standard error, so that standard output can hold JSON alone."""
         self.stderr.write(message, str)
 
     def print_json(self, value: object) -> None:
@@ -99,7 +99,10 @@ class IrmaCommand(BaseCommand):
 
 
 def may_be_written(target: Path, endings: list[str]) -> bool:
-    """`--csv *.dcm`, with the name forgotten, must not cost an original."""
+    """Whether a command may write this file: it is new, empty, or has one of these endings.
+
+    This keeps `--csv *.dcm`, typed without the output's name, from overwriting an image.
+    """
     is_filled = target.is_file() and target.stat().st_size > 0
     return not target.is_dir() and (not is_filled or target.suffix.lower() in endings)
 

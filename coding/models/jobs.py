@@ -26,7 +26,11 @@ class Job(models.Model):
 
     state = models.CharField(max_length=10, choices=JobState, default=JobState.WAITING)
     attempts = models.IntegerField(default=0)
+    interruptions = models.IntegerField(default=0)
+    """The attempts that ended because their worker stopped."""
     not_before = models.DateTimeField(default=timezone.now)
+    scheduled = models.DateTimeField(default=timezone.now)
+    """When `not_before` was set. If this is in the future, the clock has been set back."""
     worker = models.CharField(max_length=300, blank=True)
     lease = models.DateTimeField(null=True)
 
@@ -53,4 +57,5 @@ class Worker(models.Model):
     name = models.CharField(max_length=300, primary_key=True)
     host = models.CharField(max_length=255)
     threads = models.IntegerField()
+    queues = models.JSONField(default=list)
     seen = models.DateTimeField()

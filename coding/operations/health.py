@@ -6,17 +6,19 @@ from django.db import DatabaseError
 from django.db.models import Count, Max
 from django.utils import timezone
 
-from coding.jobs.kinds import IDLE
+from coding.jobs.kinds import IDLE, JobQueue
 from coding.jobs.queue import live_workers
 from coding.models import Decision, Job, JobState, SentReport, Site, Tally
 
 
 def check() -> dict[str, object]:
     try:
-        workers = len(live_workers())
+        workers = live_workers()
     except DatabaseError:
         return {"status": "failing", "database": False, "workers": 0}
-    return {"status": "ok" if workers else "failing", "database": True, "workers": workers}
+    unserved = [queue for queue in JobQueue if not any(queue in worker.queues for worker in workers)]
+    answer = {"status": "failing" if unserved else "ok", "database": True, "workers": len(workers)}
+    return answer | {"queues_without_worker": unserved} if workers and unserved else answer
 
 
 def metrics() -> bytes:

@@ -37,9 +37,17 @@ def open_site() -> None:
 
 
 def clear_leftovers() -> None:
-    """Only with no work in hand. In a container, a killed process had our id, and so our folder."""
+    """Remove the temporary files of dead processes. Call it at the start, before this process makes any.
+
+    Our own folder goes too, because in a container the process before us had the same id.
+    """
     shutil.rmtree(scratch_folder(), ignore_errors=True)
     sweep_scratch()
+
+
+def prepare_worker() -> None:
+    clear_leftovers()
+    os.nice(10)  # So that the web server stays quick for readers.
 
 
 def _check_encoding() -> None:
@@ -68,7 +76,7 @@ def _migrate() -> None:
 
 
 def _check_bucket() -> None:
-    """A store that is only away stops nothing: work waits for it, and a token can still be revoked."""
+    """Refuse a wrong bucket or key. A store that cannot be reached is only logged, since many commands need none."""
     import boto3
     from botocore import exceptions
     from botocore.config import Config

@@ -1,14 +1,18 @@
 """This package's kinds of job and periodic checks, registered at start-up."""
 
-from coding.jobs.kinds import ASKED_FOR, BACKFILL, IDLE, IMPORT, register_job, register_periodic
+from coding.jobs.kinds import ASKED_FOR, BACKFILL, IDLE, IMPORT, JobQueue, register_job, register_periodic
 
-register_job("describe", "coding.search.vectors.describe_images", IMPORT, "Describing images")
-register_job("backfill", "coding.search.vectors.backfill", ASKED_FOR, "Describing the references")
-register_job("upgrade", "coding.search.versions.upgrade", BACKFILL, "Recomputing vectors")
-register_job("train", "coding.search.training.train", ASKED_FOR, "Training")
-register_job("calibrate", "coding.search.predictions.calibrate", IDLE, "Calibrating confidence")
+register_job(
+    "describe", "coding.search.vectors.describe_images", IMPORT, "Describing images", queue=JobQueue.DESCRIBING
+)
+register_job(
+    "backfill", "coding.search.vectors.backfill", ASKED_FOR, "Describing the references", queue=JobQueue.DESCRIBING
+)
+register_job("upgrade", "coding.search.versions.upgrade", BACKFILL, "Recomputing vectors", queue=JobQueue.DESCRIBING)
+register_job("train", "coding.search.training.train", ASKED_FOR, "Training", queue=JobQueue.LONG)
+register_job("calibrate", "coding.search.predictions.calibrate", IDLE, "Calibrating confidence", queue=JobQueue.LONG)
 register_job("predict", "coding.search.predictions.predict", IDLE, "Refreshing predictions")
-register_job("snapshot", "coding.search.saving_snapshots.snapshot_job", IDLE, "Saving the index")
+register_job("snapshot", "coding.search.saving_snapshots.snapshot_job", IDLE, "Saving the index", queue=JobQueue.LONG)
 
 register_periodic("coding.search.versions.schedule")
 register_periodic("coding.search.predictions.schedule")

@@ -7,9 +7,11 @@ from django.core.exceptions import ImproperlyConfigured
 from irma_site.environment import broker_url
 from testbed.deployments import Redis, program
 
-WAKE = """
-from coding.jobs.queue import wake_a_worker
-wake_a_worker()
+QUEUE_A_JOB = """
+from coding.jobs.queue import enqueue
+from coding.operations.startup import open_site
+open_site()
+enqueue("purge")
 """
 
 
@@ -43,9 +45,9 @@ def test_a_broker_over_tls_is_used_only_with_a_trusted_certificate_for_its_name(
         embedded.environment |= {"DATABASE_URL": postgres.new_database(), "CELERY_BROKER_URL": url}
         if trusted_by == "system":
             embedded.environment["SSL_CERT_FILE"] = str(certificate)
-        log = embedded.run("shell", "--no-imports", "-v0", "-c", WAKE).stderr
+        log = embedded.run("shell", "--no-imports", "-v0", "-c", QUEUE_A_JOB).stderr
         with redis.from_url(server.url, ssl_ca_certs=certificate, ssl_check_hostname=False) as client:
-            assert client.llen("celery") == is_used
+            assert client.llen("general") == is_used
     assert ("certificate is not trusted" in log) != is_used
 
 

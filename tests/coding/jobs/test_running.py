@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from coding.errors import Refused
 from coding.jobs import kinds
-from coding.jobs.queue import claim, due_jobs, enqueue, take_back_lost_jobs
-from coding.jobs.running import run_next
+from coding.jobs.leases import correct_future_times, take_back_lost_jobs
+from coding.jobs.queue import LEASE, claim, due_jobs, enqueue, imports_first
+from coding.jobs.running import MOST_INTERRUPTIONS, run_job, run_next
 from coding.models import Job, JobState
 from coding.storage.scratch import HOST
 
@@ -55,9 +56,9 @@ def test_a_key_stands_for_one_unfinished_job():
 
 def test_a_job_is_claimed_once_the_most_urgent_first_and_idle_work_waits_for_imports():
     idle, importing, elsewhere = enqueue("screen"), enqueue("ingest"), enqueue("purge", host="another-machine")
-    assert [claim(due_jobs()), claim(due_jobs())] == [importing, None]
+    assert [claim(imports_first(due_jobs())) for _ in range(2)] == [importing, None]
     importing.delete()
-    assert [claim(due_jobs()), claim(due_jobs())] == [idle, None]
+    assert [claim(imports_first(due_jobs())) for _ in range(2)] == [idle, None]
     assert Job.objects.get(pk=elsewhere.pk).state == JobState.WAITING
 
 
@@ -79,3 +80,44 @@ def test_jobs_are_taken_back_from_the_dead_and_the_silent_only():
     Job.objects.filter(pk=jobs[1].pk).update(worker="1@another-machine", lease=timezone.now() - timedelta(seconds=1))
     take_back_lost_jobs()
     assert list(Job.objects.order_by("id").values_list("state", flat=True)) == ["waiting", "waiting", "running"]
+
+
+def test_a_run_that_was_taken_back_cannot_overwrite_the_next():
+    enqueue("evaluate", {"error": "refused"})
+    late = claim(due_jobs())
+    Job.objects.update(lease=timezone.now() - LEASE)
+    take_back_lost_jobs()
+    claim(due_jobs())
+    run_job(late)
+    assert Job.objects.get().state == JobState.RUNNING
+
+
+def test_an_interruption_is_not_counted_as_a_failed_try():
+    job = enqueue("evaluate", {"error": "bug"})
+    Job.objects.update(attempts=1, interruptions=1)
+    assert [after_tries(job, tries)[0] for tries in (2, 1)] == [JobState.WAITING, JobState.FAILED]
+
+
+def test_a_job_that_takes_its_machine_down_is_given_up_in_the_end():
+    job = enqueue("evaluate")
+    Job.objects.update(attempts=MOST_INTERRUPTIONS, interruptions=MOST_INTERRUPTIONS)
+    assert after_tries(job, 1) == (JobState.FAILED, "Its worker stopped 50 times while it ran this job.")
+
+
+def test_a_clock_that_is_set_back_strands_no_job_and_shortens_no_delay(monkeypatch):
+    def set_clock(moment):
+        monkeypatch.setattr(timezone, "now", lambda: moment)
+        correct_future_times()
+        take_back_lost_jobs()
+        return set(due_jobs())
+
+    abandoned = enqueue("ingest") and claim(due_jobs())
+    Job.objects.update(worker="1@another-machine")
+    retried = enqueue("evaluate", {"error": "full"})
+    run_next()
+    plain, delayed = enqueue("purge"), enqueue("discard_draft", delay=timedelta(minutes=30))
+    earlier = timezone.now() - timedelta(days=1)
+    set_clock(earlier)
+    assert set_clock(earlier + timedelta(milliseconds=1)) == {plain}
+    assert set_clock(earlier + timedelta(minutes=29)) == {plain, retried, abandoned}
+    assert set_clock(earlier + timedelta(minutes=31)) == {plain, retried, abandoned, delayed}
