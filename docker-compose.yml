@@ -71,7 +71,7 @@ services:
     image: postgres:15
     restart: unless-stopped
     shm_size: 512m
-    # Or it logs each failed statement with its values, which may be the names of files.
+    # Otherwise PostgreSQL logs each failed statement with its values, which may be the names of files.
     command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
     environment:
       POSTGRES_USER: irma
@@ -82,7 +82,7 @@ services:
       <<: *health
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, irma]
 
-  # It holds nothing that matters, so it has no volume.
+  # Workers publish lost messages again from the database, so Redis needs no volume.
   redis:
     image: redis:7
     restart: unless-stopped

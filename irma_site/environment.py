@@ -1,4 +1,4 @@
-"""Reads the environment. A wrong value stops the start and says how to mend it."""
+"""Reads the environment. A wrong value stops the start and says how to correct it."""
 
 import os
 import re

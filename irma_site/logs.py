@@ -32,9 +32,12 @@ class JsonLines(logging.Formatter):
 
 
 def take_over_reporting(*, is_service: bool) -> None:
-    """Python itself prints the text of warnings and uncaught errors. Only a person who ran a command gets to see it."""
+    """Log warnings and uncaught errors without their text, which may name a patient.
+
+    Only a command that a person runs still prints its own uncaught error in full.
+    """
     warnings.showwarning = _log_warning  # type: ignore[assignment]
-    logging.raiseExceptions = False  # Or a message that cannot be formatted is printed with its values.
+    logging.raiseExceptions = False  # Otherwise a message that cannot be formatted is printed with its values.
     threading.excepthook = lambda raised: _log_uncaught(raised.exc_value)
     sys.unraisablehook = lambda raised: _log_uncaught(raised.exc_value)
     if is_service:

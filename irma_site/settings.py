@@ -180,7 +180,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "gunicorn.error": {"handlers": [], "propagate": True},
         "gunicorn.http": {"level": "ERROR"},  # It warns of every HEAD request.
-        # These complain of what they were given. A level would not do: pydicom sets its own when it is imported.
+        # These quote their input in the log. Setting a level would not silence pydicom, which sets its own.
         **{
             name: {"handlers": ["nowhere"], "propagate": False} for name in ("axes", "pydicom", "pynetdicom", "urllib3")
         },

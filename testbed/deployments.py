@@ -35,7 +35,7 @@ def free_port():
 
 
 def wait_until(condition, seconds=120, pause=0.05):
-    """For another process, which can only be asked. Returns what the condition gave."""
+    """Poll for something that another process does. Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(OSError):

@@ -77,7 +77,7 @@ class Workload:
         wait_until(lambda: len(self.batches) > batches and len(self.codes) > codes)
 
     def start_import(self, files=24):
-        """The last folder's command again if that was killed, else a new folder's."""
+        """Import the last folder again if its import was killed, and otherwise a new folder."""
         if not self.folders or self.importer.poll() == 0:
             numbers = [next(self.numbers) for _ in range(files)]
             self.folders.append((folder_of(self.deployment.folder / f"in{len(self.folders)}", numbers), files))
@@ -115,7 +115,7 @@ class Workload:
         self.chance = random.Random(seed)
         self.start_import()
         for victim in victims:
-            self.stop.wait(self.chance.uniform(0.2, 2.5))  # The moment is the point: it must fall anywhere in the work.
+            self.stop.wait(self.chance.uniform(0.2, 2.5))  # So that the kill can fall anywhere in the work.
             self.kill(victim)
 
     def check(self):

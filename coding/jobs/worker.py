@@ -35,7 +35,7 @@ _RECOVERY: list[Step] = [correct_future_times, take_back_lost_jobs, sweep_scratc
 @contextmanager
 def running_as_worker(slots: Slots) -> Iterator[None]:
     """Send heartbeats and run the periodic checks. The heartbeat has its own thread, so no check can delay it."""
-    checks = [*_RECOVERY, *(partial(_run_check, name) for name in PERIODIC_CHECKS)]
+    checks: list[Step] = [*_RECOVERY, *(partial(_run_check, name) for name in PERIODIC_CHECKS)]
     try:
         with repeating(partial(_heartbeat, slots), HEARTBEAT_SECONDS), repeating_each(checks, HEARTBEAT_SECONDS):
             yield

@@ -58,7 +58,7 @@ def back_up(folder: Path, stage: Stage) -> dict[str, Any]:
         ) as notes,
     ):
         AuditEvent.log(None, "backup")
-        Site.current()  # Made now if need be, since nothing can be written during the moment.
+        Site.current()  # This may create the row, which the read-only transaction below could not.
         copier = _Copier(folder, notes)
         copier.name_uploads()
         copier.name_images()
@@ -132,7 +132,7 @@ def _dump_tables(folder: Path, stage: Stage) -> tuple[dict[str, int], dict[str, 
 
 
 class _Copier:
-    """`named` is what the database asks for, with the digest that a stored copy must have; `copied` is what is here."""
+    """Copies stored files. `named` lists those that the database refers to, and `copied` those in the backup."""
 
     _LACKING = "FROM named WHERE name NOT IN (SELECT name FROM copied)"
 
@@ -172,7 +172,7 @@ class _Copier:
             self.notes.execute("INSERT INTO copied VALUES (?, ?)", [name, digest])
 
     def damage(self) -> list[str] | None:
-        """None if a file is lacking only because the site has moved on. Previews and thumbnails can be made again."""
+        """The missing or altered files, or None if the site itself has deleted or replaced one during the backup."""
         found = []
         lacking = f"SELECT name, image {self._LACKING} AND (digest NOT NULL OR image IS NULL)"
         for name, image in self.notes.execute(lacking):

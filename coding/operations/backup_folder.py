@@ -1,4 +1,4 @@
-"""A backup's folder: tables/, files/, their SHA256SUMS, and last of all backup.json, which vouches for those."""
+"""A backup's folder: tables/, files/, their SHA256SUMS, and backup.json, whose presence marks it as complete."""
 
 import hashlib
 import os

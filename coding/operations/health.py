@@ -17,7 +17,7 @@ def check() -> dict[str, object]:
     except DatabaseError:
         return {"status": "failing", "database": False, "workers": 0}
     unserved = [queue for queue in JobQueue if not any(queue in worker.queues for worker in workers)]
-    answer = {"status": "failing" if unserved else "ok", "database": True, "workers": len(workers)}
+    answer: dict[str, object] = {"status": "failing" if unserved else "ok", "database": True, "workers": len(workers)}
     return answer | {"queues_without_worker": unserved} if workers and unserved else answer
 
 

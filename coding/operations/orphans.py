@@ -1,4 +1,7 @@
-"""Files that nothing names. A file is stored before its row and deleted after it, so each is asked about twice."""
+"""Find stored files that no row refers to.
+
+A file is stored before its row is written and deleted after its row is, so each candidate is checked twice.
+"""
 
 import itertools
 import sqlite3
@@ -41,9 +44,9 @@ def orphans(progress: Progress) -> Iterator[str]:
         if not _strike_out_named(notes):
             return
         time.sleep(SETTLING_SECONDS)
-        with changing_references():  # Whoever has been waiting to record a file goes first.
+        with changing_references():  # Taking the lock lets imports that wait for it record their files.
             pass
-        # A release's images and an archive's members have no rows to wait in, and may take longer than that.
+        # A release's images and an archive's members get their rows later, so spare new files of open batches.
         unfinished = Batch.objects.filter(finished=None)
         filling = {"images": Batch.Origin.RELEASE, "incoming": Batch.Origin.UPLOAD}
         busy = tuple(f"{folder}/" for folder, origin in filling.items() if unfinished.filter(origin=origin).exists())
@@ -65,13 +68,13 @@ def _stored_names() -> Iterator[str]:
 
 
 def _strike_out_named(notes: sqlite3.Connection) -> bool:
-    """Whether any name is left."""
+    """Drop the candidates that a row refers to. Returns whether any is left."""
     notes.executemany("DELETE FROM found WHERE name = ?", zip(_named()))
     return notes.execute("SELECT 1 FROM found").fetchone() is not None
 
 
 def _named() -> Iterator[str]:
-    """In the order of a file's life, so that one which moves on meanwhile is still met."""
+    """The files in use, read in the order of an import's stages, so that one which changes stage is not missed."""
     site = Site.current()
     yield from waiting_uploads()
     for batch_id in Batch.objects.filter(finished=None).values_list("pk", flat=True):

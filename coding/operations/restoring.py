@@ -24,7 +24,7 @@ from coding.privacy.erasing import DERIVED_FOLDERS
 from coding.storage import files
 
 _OF_AN_UNUSED_SITE = {"Site", "Worker", "Job", "AuditEvent"}
-"""What a site has once it has merely been started."""
+"""The tables that have rows even on a site that has only been started."""
 _LISTED = re.compile(rf"([0-9a-f]{{64}})  ((?:{TABLES}|{FILES})(?:/\w[\w.-]*)+)\n")
 
 
@@ -44,7 +44,7 @@ def restore(folder: Path, stage: Stage, *, despite_damage: bool = False) -> dict
                     )
                 left_out.append(name)
             advance(1)
-    for derived in DERIVED_FOLDERS:  # What a lost database left here may be of a later day than the backup.
+    for derived in DERIVED_FOLDERS:  # Files left from the lost database may be newer than the backup.
         for name in files.names_in(derived):
             default_storage.delete(name)
     with stage("Restoring files") as progress:
@@ -108,7 +108,7 @@ def _executor() -> MigrationExecutor:
 
 
 def _tables_as_at(migration: str) -> Apps:
-    """Take the empty tables back to the backup's day, so that later migrations convert its data as usual."""
+    """Migrate the empty tables back to the backup's version, so that later migrations convert its data as usual."""
     executor = _executor()
     if ("coding", migration) in executor.loader.graph.leaf_nodes():
         return current_apps
@@ -122,7 +122,7 @@ def _load_tables(folder: Path, label: dict[str, Any], apps: Apps, stage: Stage) 
         raise Refused(f"The backup is damaged: {LABEL} does not name the tables that it holds. Nothing was restored.")
     names = [connection.ops.quote_name(model._meta.db_table) for model in models]
     try:
-        # Keys are checked once at the end. While one dangles, SQLite would search child tables at every insert.
+        # Foreign keys are checked once, at the end. Otherwise SQLite would search child tables at every insert.
         with (
             stage("Restoring the database") as progress,
             connection.constraint_checks_disabled(),

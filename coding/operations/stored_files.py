@@ -1,4 +1,4 @@
-"""The files in storage that the database names. All else there is derived, or an orphan."""
+"""The stored files that the database refers to. Any other stored file is derived from these, or is an orphan."""
 
 import sqlite3
 from collections.abc import Iterator

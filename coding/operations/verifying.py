@@ -100,7 +100,7 @@ def _tally_faults() -> Iterator[Fault]:
             lacking[demo, state, code] += images
         for demo, state, code, images in Tally.objects.values_list("demo", "state", "code", "images"):
             lacking[demo, state, code] -= images
-    with changing_references():  # What readers did since that moment has moved both sides alike.
+    with changing_references():  # Later decisions changed the tallies and the images alike.
         add_to_tallies(lacking)
     for (_, state, code), images in lacking.items():
         if images:

@@ -4,7 +4,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import psycopg
+import psycopg2
 import pytest
 
 from testbed.deployments import wait_until
@@ -31,8 +31,10 @@ class Trials:
 
     def query(self, sql):
         url = self.site.environment.get("DATABASE_URL")
-        with closing(psycopg.connect(url) if url else sqlite3.connect(self.site.data / "irma.sqlite3")) as database:
-            return database.execute(sql).fetchall()
+        with closing(psycopg2.connect(url) if url else sqlite3.connect(self.site.data / "irma.sqlite3")) as database:
+            cursor = database.cursor()
+            cursor.execute(sql)
+            return cursor.fetchall()
 
     def column(self, job, name="state"):
         return self.query(f"SELECT {name} FROM coding_job WHERE id = {job}")[0][0]
