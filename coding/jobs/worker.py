@@ -29,7 +29,7 @@ HEARTBEAT_SECONDS = 2
 POLL_SECONDS = 0.1
 
 Step = Callable[[], object]
-_RECOVERY: list[Step] = [correct_future_times, take_back_lost_jobs, sweep_scratch]
+_RECOVERY: list[Step] = [take_back_lost_jobs, correct_future_times, sweep_scratch]
 
 
 @contextmanager

@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from coding.errors import Refused
 from coding.jobs import kinds
-from coding.jobs.leases import correct_future_times, take_back_lost_jobs
+from coding.jobs.leases import take_back_lost_jobs
 from coding.jobs.queue import LEASE, claim, due_jobs, enqueue, imports_first
 from coding.jobs.running import MOST_INTERRUPTIONS, run_job, run_next
+from coding.jobs.worker import keep_leases
 from coding.models import Job, JobState
 from coding.storage.scratch import HOST
 
@@ -107,8 +108,7 @@ def test_a_job_that_takes_its_machine_down_is_given_up_in_the_end():
 def test_a_clock_that_is_set_back_strands_no_job_and_shortens_no_delay(monkeypatch):
     def set_clock(moment):
         monkeypatch.setattr(timezone, "now", lambda: moment)
-        correct_future_times()
-        take_back_lost_jobs()
+        keep_leases()
         return set(due_jobs())
 
     abandoned = enqueue("ingest") and claim(due_jobs())
