@@ -1,1 +1,1 @@
-"""From the bytes of a file to pictures and a stored copy without identity. Nothing here knows of Django."""
+"""Decode image files, and make previews and a stored copy with no patient identity. This does not use Django."""

@@ -1,4 +1,7 @@
-"""The JPEG family inside DICOM. The stream says what it is; the transfer syntax is sometimes wrong."""
+"""Decode JPEG, JPEG-LS, JPEG 2000 and JPEG XL streams with imagecodecs, after checking their size and their end.
+
+The codec is chosen by the stream's first bytes, because a DICOM file's transfer syntax is sometimes wrong.
+"""
 
 import struct
 from collections.abc import Callable
@@ -54,7 +57,7 @@ def _jpeg(data: bytes, shape: tuple[int, int], photometric: str) -> tuple[np.nda
         return _whole_jpeg(data, precision), False, precision
     if process == _LOSSLESS:
         return _whole_jpeg(data, precision, colorspace="RGB", outcolorspace="RGB"), is_ybr, precision
-    # What the stream says of its colours outranks the header.
+    # The stream's own colour space is trusted over the DICOM header. Only YCbCr is ever subsampled.
     if frame[6::3] == b"RGB":
         is_ybr = False
     elif (adobe := segments.get(0xEE, b"")).startswith(b"Adobe") and len(adobe) > 11:
@@ -72,7 +75,11 @@ def _whole_jpeg(data: bytes, precision: int, **colours: Any) -> np.ndarray:
 
 
 def check_scan_is_whole(data: bytes, pixels: np.ndarray, precision: int, read: Callable[[bytes], np.ndarray]) -> None:
-    """A scan that was cut and then closed properly ends in mid-grey, and changes if given more bytes to read."""
+    """Raise `Unreadable` for a JPEG that was cut short and then given an end marker.
+
+    libjpeg fills the missing part with mid-grey. If the last pixel is that grey, we add bytes before the end marker and
+    decode again: only a picture that was cut short changes.
+    """
     if np.all(pixels[-1, -1] == 2 ** (precision - 1)):
         end = data.find(_END, _segments(data)[1])
         if not np.array_equal(pixels, read(data[:end] + b"\x55\xaa" * 256 + data[end:])):
@@ -86,6 +93,7 @@ def jpeg_dimensions(data: bytes) -> tuple[int, int, int]:
 
 
 def _process(segments: dict[int, bytes]) -> int:
+    """The start-of-frame marker, which names the JPEG process: baseline, lossless and so on."""
     return next(marker for marker in segments if marker in _FRAME_MARKERS)
 
 

@@ -53,27 +53,27 @@ def open_dicom(file: BinaryIO) -> SourceImage:
 
 
 def read_identity(file: BinaryIO) -> Identity:
-    """From as much of the header as can be read, for a file that gave no picture."""
+    """Read the patient's id and the UIDs from a file that failed to import, as far as its header is intact."""
     _check_inflated_size(file)
     passed = False
 
-    def past_the_patient(tag: int, *_: object) -> bool:
+    def is_after_patient_id(tag: int, *_: object) -> bool:
         nonlocal passed
         passed = tag > _ISSUER
         return passed
 
-    dataset = read_partial(file, past_the_patient, force=True)
-    # An id counts only if something follows it: cut short, it could be another patient's.
+    dataset = read_partial(file, is_after_patient_id, force=True)
+    # The id is trusted only if another element follows it. A truncated id could be another patient's.
     return identity_of(dataset) if passed else Identity()
 
 
 def _is_implicit(dataset: Dataset) -> bool:
-    """As the elements were really written, which may not be what the file declares."""
+    """Whether the elements were written with implicit VRs, whatever the transfer syntax declares."""
     return bool(getattr(dataset.get_item("BitsAllocated"), "is_implicit_VR", False))
 
 
 def _sop_class(dataset: Dataset) -> UID:
-    """A UID counts only if something follows it: cut short, it could spell another class."""
+    """The SOP class. A UID is trusted only if another element follows it, since a truncated one may be valid too."""
     if "SOPInstanceUID" in dataset and "SOPClassUID" in dataset:
         return UID(text(dataset, "SOPClassUID"))
     whole = "TransferSyntaxUID" in dataset.file_meta
@@ -81,6 +81,7 @@ def _sop_class(dataset: Dataset) -> UID:
 
 
 def _check_inflated_size(file: BinaryIO) -> None:
+    """Refuse a deflated file that expands past the limit, before pydicom inflates it in memory."""
     read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
     if text(meta, "TransferSyntaxUID") == DEFLATED:

@@ -1,4 +1,4 @@
-"""What is kept of a DICOM header: numbers and the standard's own terms, never free text."""
+"""Read values from a DICOM header, and choose what is kept: numbers and standard terms, never free text."""
 
 import math
 import re
@@ -41,7 +41,7 @@ _UNITS_A_YEAR = {"D": 365, "W": 52, "M": 12, "Y": 1}
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
-    """An element's values; none if it is absent or malformed, since the picture may still be sound."""
+    """An element's values. The list is empty if it is absent or malformed, since the picture may still be usable."""
     try:
         value = dataset.get(keyword)
     except Exception:
@@ -110,6 +110,7 @@ def identity_of(dataset: Dataset) -> Identity:
 
 
 def safe_header(dataset: Dataset, sop_class: UID) -> Header:
+    """The values that are kept with the stored copy. None of them can identify a patient."""
     header: Header = {}
     for keyword, terms in _TERMS.items():
         term = text(dataset, keyword).upper()
@@ -139,7 +140,7 @@ def _date(dataset: Dataset, keyword: str) -> date | None:
 
 
 def _age(dataset: Dataset, taken: date | None) -> int | None:
-    """In whole years."""
+    """The patient's age in whole years, as stated or else from the date of birth."""
     if stated := re.fullmatch(r"([0-9]{1,3}) ?([DWMY]?)", text(dataset, "PatientAge").upper()):
         return int(stated[1]) // _UNITS_A_YEAR[stated[2] or "Y"]
     born = _date(dataset, "PatientBirthDate")

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from coding.imaging.dicom_header import first_item, frame_group, number, numbers, spacing, text, values
 from coding.imaging.rendering import Lut, Rendering
 
-MOST_UNEQUAL_PIXEL = 20
+MAX_PIXEL_ASPECT = 20
 
 
 def rendering_of(dataset: Dataset, frame: int, pixels: np.ndarray, bits: int) -> Rendering:
@@ -37,7 +37,7 @@ def rendering_of(dataset: Dataset, frame: int, pixels: np.ndarray, bits: int) ->
 
 
 def _sixteen_bits(value: float, signed: bool) -> int:
-    """Writers mix up US and SS; the pixels decide."""
+    """A 16-bit header value, signed if the pixels are. Devices often write US where SS is due, or the reverse."""
     unsigned = int(value) % 65536
     return unsigned - 65536 if signed and unsigned >= 32768 else unsigned
 
@@ -69,13 +69,13 @@ def _padding(dataset: Dataset, kind: str) -> tuple[float, float] | None:
 
 def _pixel_aspect(dataset: Dataset, frame: int) -> float:
     for pair in (spacing(dataset, frame), numbers(dataset, "PixelAspectRatio")):
-        if len(pair) == 2 and min(pair) > 0 and pair[0] != pair[1] and max(pair) / min(pair) <= MOST_UNEQUAL_PIXEL:
+        if len(pair) == 2 and min(pair) > 0 and pair[0] != pair[1] and max(pair) / min(pair) <= MAX_PIXEL_ASPECT:
             return pair[0] / pair[1]
     return 1.0
 
 
 def _shutters(dataset: Dataset, frame: int) -> dict[str, Any]:
-    """Shutters that leave no opening are mistakes, and are ignored."""
+    """The display shutters, as fields of `Rendering`. One that would hide the whole frame is ignored as a mistake."""
     source = frame_group(dataset, frame, "FrameDisplayShutterSequence")
     shapes = text(source, "ShutterShape").upper()
     shutters: dict[str, tuple[int, ...]] = {}

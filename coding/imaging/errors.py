@@ -1,4 +1,4 @@
-"""Why a file gave no picture. A reason never holds a file name, a path or a header value."""
+"""The errors for a file that gives no picture. Their messages never hold a file name, a path or a header value."""
 
 
 class Unreadable(Exception):

@@ -1,4 +1,4 @@
-"""Frames in a form that a Secondary Capture can carry, each with the rendering that gives the same picture."""
+"""Convert stored frames to pixel types that a DICOM Secondary Capture allows, without changing how they look."""
 
 from dataclasses import replace
 
@@ -12,7 +12,10 @@ Frame = tuple[np.ndarray, Rendering]
 
 
 def exported_frame(scan: StoredScan, index: int) -> Frame:
-    """Stored values wherever the class allows. The multi-frame classes take only unsigned MONOCHROME2."""
+    """A frame and its rendering, for export. The stored values are kept wherever the SOP class allows them.
+
+    The multi-frame classes allow only unsigned MONOCHROME2 for grey frames.
+    """
     pixels, rendering = scan.frame(index), scan.rendering(index)
     if pixels.ndim == 3:
         if not (pixels.dtype == np.uint8 and rendering.windows):
@@ -47,7 +50,7 @@ def _unsigned(pixels: np.ndarray, rendering: Rendering) -> Frame:
 
 
 def _inverted(pixels: np.ndarray, rendering: Rendering) -> Frame:
-    """Each rescaled value v becomes `mirror` - v, and the windows and the table follow."""
+    """Turn MONOCHROME1 into MONOCHROME2. Each rescaled value v becomes `mirror` - v, as do windows and the table."""
     top, lut = np.iinfo(pixels.dtype).max, rendering.voi_lut
     highest = top * rendering.slope + rendering.intercept
     mirror = 2 * lut.first + len(lut.entries) - 1 if lut else highest + rendering.intercept

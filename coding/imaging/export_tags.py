@@ -1,4 +1,4 @@
-"""What an exported DICOM file says about its image: the code's terms first, then what the code leaves open."""
+"""The anatomy and spacing tags of an exported DICOM file. The code decides; the source's header fills the gaps."""
 
 from pydicom import Dataset, uid
 from pydicom.valuerep import format_number_as_ds
@@ -63,7 +63,10 @@ def anatomy_tags(header: Header, code: str) -> Dataset:
 
 
 def _modality(header: Header, code: str) -> str:
-    """Only the kind of imaging is compared, since a digitised film may well be sent as CR."""
+    """The source's modality, or OT if the code contradicts it.
+
+    Only the kind of imaging is compared, since a digitised film may well be sent as CR.
+    """
     modality = str(header.get("Modality", "OT"))
     claimed = pattern_from_header({"Modality": modality})
     fits = all(a == b or a == "*" or b in "0*" for a, b in zip(claimed[:2], code[:2], strict=True))
@@ -77,7 +80,7 @@ def _concept(value: str, meaning: str) -> Dataset:
 
 
 def spacing_tags(header: Header, pixel_aspect: float) -> Dataset:
-    """The spacing under the tags that it came in. Where those are not known, only the pixels' shape."""
+    """The pixel spacing, in the same tags as in the source. If those are unknown, only the aspect ratio is given."""
     tags = Dataset()
     # Older stored copies do not name the tags, but some classes have no other than PixelSpacing.
     assumed = "PixelSpacing" if header.get("SOPClassUID") in _ALWAYS_IN_THE_PATIENT else ""

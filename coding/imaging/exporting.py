@@ -1,4 +1,4 @@
-"""The stored copy as a file that other programs read."""
+"""Export a stored copy as a 16-bit PNG or as a DICOM Secondary Capture."""
 
 import struct
 from dataclasses import replace
@@ -17,8 +17,18 @@ from coding.imaging.rendering import Display, Lut, Rendering
 from coding.imaging.stored import StoredScan
 
 _COPIED = ("PatientSex", "LossyImageCompression")
-_EMPTY = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "ReferringPhysicianName", "StudyID")
-_EMPTY_TOO = ("AccessionNumber", "SeriesNumber", "Manufacturer", "PatientOrientation")
+_EMPTY = (
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyDate",
+    "StudyTime",
+    "ReferringPhysicianName",
+    "StudyID",
+    "AccessionNumber",
+    "SeriesNumber",
+    "Manufacturer",
+    "PatientOrientation",
+)
 
 
 def to_png16(scan: StoredScan) -> bytes:
@@ -41,7 +51,7 @@ def to_dicom(
     length = pixels.nbytes * scan.frames
     if length >= limits.MAX_FILE_BYTES - 2:
         raise Unreadable("the image is too large for an uncompressed DICOM file")
-    dataset = _described(scan, patient)
+    dataset = _general_tags(scan, patient)
     dataset.update(anatomy_tags(scan.header, code))
     dataset.update(spacing_tags(scan.header, rendering.pixel_aspect))
     dataset.StudyInstanceUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID = study_uid, series_uid, sop_uid
@@ -62,7 +72,7 @@ def to_dicom(
 
 
 def _renderings(scan: StoredScan) -> list[Rendering]:
-    """One for each grey frame. Where they differ, DICOM wants a window for every frame."""
+    """The rendering of each grey frame. If they differ, each is given a window, as DICOM then requires."""
     renderings = [exported_frame(scan, index)[1] for index in range(scan.frames)]
     if len(set(renderings)) > 1:
         for index, rendering in enumerate(renderings):
@@ -73,20 +83,20 @@ def _renderings(scan: StoredScan) -> list[Rendering]:
     return renderings
 
 
-def _described(scan: StoredScan, patient: str) -> Dataset:
+def _general_tags(scan: StoredScan, patient: str) -> Dataset:
     dataset, header = Dataset(), scan.header
     dataset.SpecificCharacterSet = "ISO_IR 192"
     dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
     dataset.ImageType = ["DERIVED", "SECONDARY"]
     dataset.InstanceNumber = 1
     dataset.ConversionType = "WSD"
-    for keyword in _EMPTY + _EMPTY_TOO:
+    for keyword in _EMPTY:
         setattr(dataset, keyword, None)
     for keyword in _COPIED:
         if keyword in header:
             setattr(dataset, keyword, header[keyword])
-    # A source's YES raises a flag, so that image leaves only after a reviewer has cleared it or blacked it out.
-    # On the screening's word alone, NO is written only where the class demands an answer.
+    # An image whose source said YES is flagged, and is exported only once a reviewer has cleared or blacked it out.
+    # If the source said nothing, NO is written only for the multi-frame classes, which require this tag.
     if "BurnedInAnnotation" in header or scan.frames > 1:
         dataset.BurnedInAnnotation = "NO"
     if "PatientAge" in header:

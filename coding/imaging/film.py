@@ -1,4 +1,4 @@
-"""A sheet to draw phantoms on. Shapes add up, as tissue does along an X-ray beam."""
+"""The simulated X-ray film that phantoms are drawn on. Overlapping shapes add up, as tissue does along the beam."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -43,32 +43,32 @@ def band(path: Points, widths: Sequence[float]) -> Points:
 
 
 class Film:
-    def __init__(self, long_side: int, aspect: float, chance: np.random.Generator, *, mirrored: bool) -> None:
-        self.chance = chance
-        aspect *= chance.uniform(0.95, 1.05)
+    def __init__(self, long_side: int, aspect: float, rng: np.random.Generator, *, mirrored: bool) -> None:
+        self.rng = rng
+        aspect *= rng.uniform(0.95, 1.05)
         self._height, self._width = (max(1, round(long_side * s / max(1, aspect))) for s in (1, aspect))
         self._thickness = np.zeros((self._height, self._width), np.float32)
         self._unit = self._height / 100
-        build = np.diag([chance.uniform(0.94, 1.06) * (-1 if mirrored else 1), 1])
-        self._pose = placed(build, 0, 0, chance.uniform(-3.5, 3.5), chance.uniform(0.96, 1.05) * self._unit)
-        self._centre = np.array([self._width, self._height]) / 2 + chance.uniform(-2, 2, 2) * self._unit
+        build = np.diag([rng.uniform(0.94, 1.06) * (-1 if mirrored else 1), 1])
+        self._pose = placed(build, 0, 0, rng.uniform(-3.5, 3.5), rng.uniform(0.96, 1.05) * self._unit)
+        self._centre = np.array([self._width, self._height]) / 2 + rng.uniform(-2, 2, 2) * self._unit
 
     def soft(self, outline: Points, density: float, blur: float = 1.5) -> None:
         """Soft tissue, or with a negative density, air."""
         self._add(outline, blur, density, 0)
 
     def bone(self, outline: Points, density: float = 0.2, cortex: float = 0.6) -> None:
-        """Brightest at its rim, where the beam runs along the cortex."""
+        """Add a bone. It is brightest at its rim, where the beam runs along the cortex."""
         self._add(outline, cortex, 0, density)
 
     def exposed(self, marker: str) -> NDArray[np.uint8]:
-        chance, shape = self.chance, self._thickness.shape
-        mottle = Image.fromarray(chance.standard_normal((shape[0] // 3 + 1, shape[1] // 3 + 1), np.float32))
+        rng, shape = self.rng, self._thickness.shape
+        mottle = Image.fromarray(rng.standard_normal((shape[0] // 3 + 1, shape[1] // 3 + 1), np.float32))
         thickness = np.maximum(self._thickness, 0) * (1 + 0.018 * np.asarray(mottle.resize(shape[::-1])))
-        grey = 250 * np.tanh(thickness * chance.uniform(1.15, 1.45)) + chance.uniform(5, 14)
-        grey += (chance.random(shape, np.float32) - 0.5) * chance.uniform(3, 8)
+        grey = 250 * np.tanh(thickness * rng.uniform(1.15, 1.45)) + rng.uniform(5, 14)
+        grey += (rng.random(shape, np.float32) - 0.5) * rng.uniform(3, 8)
         image = Image.fromarray(grey.clip(0, 255).astype(np.uint8))
-        corner = (self._width * (0.93 if marker == "L" else 0.07), self._unit * chance.uniform(5, 9))
+        corner = (self._width * (0.93 if marker == "L" else 0.07), self._unit * rng.uniform(5, 9))
         ImageDraw.Draw(image).text(corner, marker, 235, _font(max(6, round(5 * self._unit))), "mm")
         return np.array(image)
 

@@ -1,4 +1,4 @@
-"""How large a file may be. Sizes are checked against the header, before anything is decoded."""
+"""Limits on a file's size and decoding time. Sizes are checked from the header, before anything is decoded."""
 
 from coding.imaging.errors import Unreadable
 

@@ -9,7 +9,7 @@ _VERTEBRA = both_sides("0,-.62 .85,-.7 1.02,-.58 .86,0 1.02,.58 .85,.7 0,.62")
 
 
 def chest(film: Film) -> None:
-    heart, breath = film.chance.uniform(-2, 3.5), film.chance.uniform(-3, 3)
+    heart, breath = film.rng.uniform(-2, 3.5), film.rng.uniform(-3, 3)
     trunk = both_sides("0,-12 9,-10 11,3 24,10 46,14 56,26 55,44 46,44 43,62 41,90 42,114 0,118")
     film.soft(trunk, 0.42, 1.6)
     film.soft(both_sides("0,72 34,74 39,90 38,116 0,120"), 0.3, 4)
@@ -33,8 +33,8 @@ def chest(film: Film) -> None:
             if rib < 7:
                 front = points(".98,12 .86,17 .66,21 .45,23") * (reach, drop) + (1, y)
                 film.soft(band(front * side, [1.8, 2.8]), 0.03, 0.4)
-        for turn in np.linspace(-65, 80, 8) + film.chance.uniform(-8, 8, 8):
-            vessel = points("0,0 5,.4 10,-.3 17,1") * (1 + turn / 400, film.chance.uniform(-2, 2))
+        for turn in np.linspace(-65, 80, 8) + film.rng.uniform(-8, 8, 8):
+            vessel = points("0,0 5,.4 10,-.3 17,1") * (1 + turn / 400, film.rng.uniform(-2, 2))
             film.soft(band(placed(vessel, 10, 46, turn), [1.9, 0.9, 0.2]) * side, 0.045, 0.4)
         film.bone(band(points("4,23 13,21 24,17 34,15.5 41,14") * side, [3.4, 2.3, 2.2, 2.8]), 0.11, 0.4)
         film.bone(points("30,20 40,19 42,26 38,36 33,49 30,38") * side, 0.04)
@@ -42,7 +42,7 @@ def chest(film: Film) -> None:
 
 
 def chest_lateral(film: Film) -> None:
-    heart = film.chance.uniform(-2, 3)
+    heart = film.rng.uniform(-2, 3)
     film.soft(points("-9,-12 14,-12 22,8 33,28 35,55 31,85 31,115 -30,116 -33,85 -35,58 -28,28 -14,8"), 0.55, 1.8)
     film.soft(points("-30,78 -8,72 14,78 28,92 27,116 -28,116"), 0.25, 3)
     film.soft(points("2,14 16,18 26,36 28,60 25,89 16,79 0,73 -16,73 -27,76 -28,56 -22,33 -10,20"), -0.4, 1)
@@ -61,7 +61,7 @@ def chest_lateral(film: Film) -> None:
 
 
 def hand(film: Film) -> None:
-    spread = film.chance.uniform(0.7, 1.35)
+    spread = film.rng.uniform(0.7, 1.35)
     palm = points("-13,116 -13,92 -16,78 -20,62 -21,49 -11,41 1,38 12,41 16,54 23,62 20,74 13,88 13,116")
     film.soft(palm, 0.2, 1.1)
     # The base of each ray, its angle, and the lengths of its bones; the little finger first.
@@ -75,7 +75,7 @@ def hand(film: Film) -> None:
     for x, y, angle, lengths in rays:
         joints = [(x, y)]
         for place, length in enumerate(lengths):
-            turn = angle * (spread if place and angle < 30 else 1 - place / 8) + film.chance.uniform(-1.5, 1.5)
+            turn = angle * (spread if place and angle < 30 else 1 - place / 8) + film.rng.uniform(-1.5, 1.5)
             tip = place == len(lengths) - 1
             film.bone(placed(_finger_bone(length - 0.5, 2.5 - place * 0.24, tip), *joints[-1], turn), 0.2, 0.5)
             joints.append(tuple(placed(np.array([[0, -length]]), *joints[-1], turn)[0]))
@@ -93,7 +93,7 @@ def _finger_bone(length: float, half_width: float, tip: bool) -> Points:
 
 
 def knee(film: Film) -> None:
-    gap, bend = film.chance.uniform(0.3, 1.8), film.chance.uniform(-3, 3)
+    gap, bend = film.rng.uniform(0.3, 1.8), film.rng.uniform(-3, 3)
     film.soft(both_sides("0,-18 22,-14 22,15 20.5,45 19,65 19.5,88 17,114 0,118"), 0.27, 2.2)
     femur = "-4,-62 -5,-40 -7,-25 -12,-16 -16.5,-10 -16,-3 -12,0 -5,-.8 -1,-3.4 3,-1.2 10,-.4 14.6,-2.5 15.6,-10"
     film.bone(placed(points(f"{femur} 12,-17 8,-26 7,-41 8,-62"), 0, 51, bend), 0.27, 1)
@@ -101,13 +101,13 @@ def knee(film: Film) -> None:
     film.bone(points(f"{tibia} -5,62 -5.6,40 -7,24 -11,13 -16,6") + np.array([0, 51 + gap]), 0.27, 1)
     film.bone(points("15,61 18.4,63 18.6,68 15.6,75 14.6,90 14,114 10.4,114 11,90 11.4,75 10.4,66"), 0.16, 0.7)
     kneecap = both_sides("0,-8 6,-6.4 8.4,-1 5.6,5 0,8.6")
-    film.bone(placed(kneecap, film.chance.uniform(-1, 2), film.chance.uniform(33, 38)), 0.09, 0.8)
+    film.bone(placed(kneecap, film.rng.uniform(-1, 2), film.rng.uniform(33, 38)), 0.09, 0.8)
     film.soft(band(points("1.8,-10 1,8 .5,24"), [6, 6, 8]), -0.1, 1)
     film.soft(band(points("-.3,74 -.3,92 -.3,112"), [7, 5, 4]), -0.1, 1)
 
 
 def knee_lateral(film: Film) -> None:
-    bend = film.chance.uniform(18, 38)
+    bend = film.rng.uniform(18, 38)
     thigh = placed(points("0,-75 0,-45 -1,-20"), 0, 44, bend)
     film.soft(band(np.vstack([thigh, points("-3,48 3,72 9,95 13,122")]), [44, 39, 37, 37, 30]), 0.27, 2.2)
     femur = points("-5,-75 -5,-45 -6,-22 -9,-10 -11,-1 -7,7 2,10 11,8 15,1 12,-6 7,-11 5.4,-23 5,-45 5,-75")
@@ -131,7 +131,7 @@ def skull(film: Film) -> None:
     film.bone(both_sides("0,55 12,57 21,55 19,64 13,70 11,75 0,76"), 0.1)
     for level in range(5):
         film.bone(placed(_VERTEBRA * (1.3, 0.8), 0, 80 + level * 6.6, 0, 5.4), 0.07)
-    sinus = film.chance.uniform(2.5, 4.6)
+    sinus = film.rng.uniform(2.5, 4.6)
     for side in _SIDES:
         film.bone(oval(12, 47, 8.6, 7.8, 12) * side, 0.07, 0.9)
         film.soft(oval(12, 47, 7.2, 6.4, 12) * side, -0.25, 0.5)
@@ -145,7 +145,7 @@ def skull(film: Film) -> None:
 
 
 def pelvis(film: Film) -> None:
-    inlet = film.chance.uniform(0.92, 1.12)
+    inlet = film.rng.uniform(0.92, 1.12)
     film.soft(both_sides("0,-16 46,-14 50,15 57,50 58,85 55,116 8,118 3,92 0,88"), 0.25, 2.4)
     film.soft(oval(0, 25, 36, 40), 0.1, 6)
     film.bone(both_sides("0,23 9,22 17,24 17,33 12,44 6,53 2.4,60 0,62"), 0.13)
@@ -159,7 +159,7 @@ def pelvis(film: Film) -> None:
         film.bone(np.vstack([wing, brim]) * side, 0.19, 0.9)
         film.soft(oval(32, 26, 8, 10, 20) * side, -0.11, 3)
         film.soft(oval(17.5, 74, 6, 4.6, 35) * side, -0.2, 0.5)
-        film.bone(placed(points(femur) - (33, 61), 33, 61, film.chance.uniform(-3, 3)) * side, 0.22, 0.9)
+        film.bone(placed(points(femur) - (33, 61), 33, 61, film.rng.uniform(-3, 3)) * side, 0.22, 0.9)
         film.soft(band(points("26,57 30,53 37,53") * side, [1.6, 2.2]), 0.12, 0.6)
         for level in range(3):
             film.soft(oval(7 - level, 30 + level * 7, 2, 1.3, 20) * side, -0.1, 0.4)
@@ -167,7 +167,7 @@ def pelvis(film: Film) -> None:
 
 
 def lumbar_spine(film: Film) -> None:
-    curve = film.chance.uniform(-3, 3)
+    curve = film.rng.uniform(-3, 3)
     film.soft(both_sides("0,-18 30,-14 29,20 27,50 31,85 33,114 0,118"), 0.26, 3)
     film.soft(both_sides("0,8 7,12 12,45 18,85 12,100 0,100"), 0.08, 1.2)
     for level in range(7):
@@ -192,5 +192,5 @@ def lumbar_spine(film: Film) -> None:
 
 
 def _bowel_gas(film: Film, reach: float, top: float, bottom: float) -> None:
-    for x, y, across, down, turn in film.chance.uniform((-reach, top, 2, 2, 0), (reach, bottom, 6, 4, 180), (6, 5)):
+    for x, y, across, down, turn in film.rng.uniform((-reach, top, 2, 2, 0), (reach, bottom, 6, 4, 180), (6, 5)):
         film.soft(oval(x, y, across, down, turn), -0.07, 0.9)

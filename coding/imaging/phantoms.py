@@ -44,12 +44,12 @@ CODES = tuple(_VIEWS)
 
 
 def draw(code: str, seed: int, long_side: int = 640) -> NDArray[np.uint8]:
-    """One of `CODES`. The seed sets build, pose, exposure and noise."""
+    """Draw a phantom for one of `CODES`. The seed sets build, pose, exposure and noise."""
     if code not in _VIEWS:
         raise ValueError(f"There is no phantom for {code}. These have one: {', '.join(CODES)}.")
     view = _VIEWS[code]
-    chance = np.random.default_rng([seed, zlib.crc32(code.encode())])
-    film = Film(long_side, view.aspect, chance, mirrored=view.marker == "R")
+    rng = np.random.default_rng([seed, zlib.crc32(code.encode())])
+    film = Film(long_side, view.aspect, rng, mirrored=view.marker == "R")
     view.drawing(film)
     return film.exposed(view.marker)
 

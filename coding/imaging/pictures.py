@@ -1,4 +1,4 @@
-"""The sizes in which a rendered frame is used."""
+"""Resize and encode a rendered frame: the picture for descriptors, the preview and the thumbnail."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,9 @@ import numpy as np
 PICTURE_SIDE = 512
 PREVIEW_SIDE = 1280
 THUMBNAIL_SIDE = 256
-# Halving is much cheaper than any other reduction, so a preview may stop this far short.
+# Halving is much faster than other reductions, so it is used if it leaves a preview at least this long.
 SHORTEST_HALVED_PREVIEW = 1024
-# Up to here JPEG's blocks would show once the preview fills a screen.
+# Previews up to this size are PNG, because JPEG's blocks would show when they are enlarged.
 LOSSLESS_PREVIEW_SIDE = 320
 
 

@@ -1,4 +1,4 @@
-"""PNG, JPEG, TIFF, PGM and BMP. Only pixels and orientation are read, so no metadata can get out."""
+"""Read PNG, JPEG, TIFF, PGM and BMP. Only pixels and orientation are read, so no metadata is carried over."""
 
 import io
 import os
@@ -25,7 +25,8 @@ def open_png(file: BinaryIO) -> SourceImage:
     data = file.read()
     if data.rfind(b"IEND") < 0:
         raise Unreadable("file truncated")
-    # Pillow would keep only the high byte of 16-bit colour. It decodes the pixels to look for EXIF, so ask rarely.
+    # imagecodecs decodes, because Pillow cuts 16-bit colour to 8 bits. Pillow's search for EXIF decodes as well,
+    # so it runs only if the file has an EXIF chunk.
     orientation = image.getexif().get(_ORIENTATION) if b"eXIf" in data else None
     return _single(_upright(_opaque(imagecodecs.png_decode(data)), orientation))
 
@@ -52,7 +53,7 @@ def open_bitmap(file: BinaryIO) -> SourceImage:
     if data.startswith(b"BM"):
         return _single(np.asarray(_checked(BmpImagePlugin.BmpImageFile(file)).convert("RGB")))
     _checked(PpmImagePlugin.PpmImageFile(file))
-    # Pillow rescales deep values, one at a time.
+    # OpenCV decodes, because Pillow rescales values of more than 8 bits, and slowly.
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise Unreadable("file truncated")
@@ -113,7 +114,7 @@ def _single(pixels: np.ndarray) -> SourceImage:
 
 
 def _opaque(pixels: np.ndarray) -> np.ndarray:
-    """Laid over black, so that what transparency hid stays hidden."""
+    """Remove the alpha channel by laying the picture over black, so that transparent areas stay invisible."""
     if pixels.shape[2:] not in ((2,), (4,)):
         return pixels
     colour, alpha = pixels[..., :-1], pixels[..., -1:]

@@ -34,7 +34,10 @@ for _library in ("pydicom", "tifffile", "PIL", "imagecodecs"):
 
 
 def prepare(source: Path, target: Path | None) -> Prepared:
-    """With no target nothing is stored, and the digest, preview and thumbnail are empty."""
+    """Decode `source` and write its stored copy to `target`.
+
+    With no target nothing is stored, and the digest, preview and thumbnail are empty.
+    """
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         with _decoding():
@@ -66,7 +69,7 @@ def prepare(source: Path, target: Path | None) -> Prepared:
 
 
 def identify(source: Path) -> Identity:
-    """Whom the header names, if this is a DICOM file. Empty if that cannot be told."""
+    """The patient's id and the UIDs of a DICOM file. Empty for other files, or if they cannot be read."""
     with warnings.catch_warnings(action="ignore"), suppress(Exception), source.open("rb") as file:
         start = file.read(_PREAMBLE + 4)
         if start[_PREAMBLE:] == b"DICM" or _BARE_DICOM.match(start):
@@ -113,7 +116,7 @@ def _read(image: SourceImage, index: int) -> tuple[np.ndarray, Rendering]:
 
 @contextmanager
 def _decoding() -> Iterator[None]:
-    """Decoders raise anything at all on damage, and their messages may quote the header."""
+    """Turn any decoder's error into `Unreadable` with our own message, since theirs may quote the header."""
     try:
         yield
     except (Unreadable, NotAnImage):

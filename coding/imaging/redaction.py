@@ -28,7 +28,7 @@ def black_out(scan: StoredScan, boxes: Sequence[Box], target: Path) -> None:
 
 
 def _darkest(display: Display) -> float:
-    """The darkest value, from inside the frame's own range if possible so that min-max is not stretched."""
+    """The stored value that is shown darkest. One that the frame already has is preferred, so its range stays put."""
     stored, padding = display.stored, display.rendering.padding
     candidates = np.unique(stored)
     if padding and len(inside := candidates[(candidates < padding[0]) | (candidates > padding[1])]):

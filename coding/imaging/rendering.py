@@ -24,7 +24,7 @@ class Lut:
 
 @dataclass(frozen=True)
 class Rendering:
-    """How one frame is shown. Numbers and fixed words only, so it can carry no name."""
+    """How one frame is shown. It holds only numbers and fixed words, so it cannot carry a patient's name."""
 
     slope: float = 1.0
     intercept: float = 0.0
@@ -56,7 +56,7 @@ class Rendering:
 
 
 def luma(pixels: np.ndarray) -> np.ndarray:
-    """(rows, columns) from either that or (rows, columns, RGB), by BT.601."""
+    """The BT.601 brightness of an RGB frame, as (rows, columns). A grey frame is returned as it is."""
     if pixels.ndim == 2:
         return pixels
     if pixels.dtype in (np.uint8, np.uint16):
@@ -65,13 +65,13 @@ def luma(pixels: np.ndarray) -> np.ndarray:
 
 
 def box_slices(box: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
-    """Every pixel that a box of fractions touches."""
+    """The rows and columns that a box touches. The box is given in fractions of the frame."""
     left, top, right, bottom = np.clip(box, 0, 1) * (shape[1], shape[0], shape[1], shape[0])
     return slice(int(top), int(np.ceil(bottom))), slice(int(left), int(np.ceil(right)))
 
 
 class Display:
-    """One frame with its rendering, and the choice of window that follows from its values."""
+    """Renders one frame. It uses the header's VOI LUT or window if that fits the values, and else their full range."""
 
     def __init__(self, pixels: np.ndarray, rendering: Rendering) -> None:
         self.rendering = rendering

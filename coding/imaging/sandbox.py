@@ -25,9 +25,11 @@ _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHO
 
 
 class _Decoder:
+    """One child process, which decodes one file at a time."""
+
     def __init__(self) -> None:
         watched, held = os.pipe()
-        self.lifeline = os.fdopen(held, "wb")
+        self.parent_alive_pipe = os.fdopen(held, "wb")
         self.started = False
         # The child needs none of the site's secrets.
         needed = "PATH", "HOME", "LD_LIBRARY_PATH", "TMPDIR"
@@ -40,7 +42,7 @@ class _Decoder:
                 stdout=subprocess.PIPE,
                 pass_fds=[watched],
                 env={**inherited, **_ONE_THREAD, **_KEEP_BUFFERS, "PYTHONPATH": search_path},
-                # Ctrl-C is for the parent. In the child it would look like a crash, and fail a sound file.
+                # Ctrl-C is for the parent. In the child it would look like a crash, and fail a good file.
                 start_new_session=True,
             )
         finally:
@@ -73,7 +75,7 @@ class _Decoder:
         return pickle.load(self.process.stdout)
 
     def close_pipes(self) -> None:
-        for pipe in (self.lifeline, self.process.stdin, self.process.stdout):
+        for pipe in (self.parent_alive_pipe, self.process.stdin, self.process.stdout):
             with suppress(OSError):
                 assert pipe
                 pipe.close()
@@ -85,18 +87,18 @@ class _Decoder:
 
 
 _idle: list[_Decoder] = []
-_places = threading.BoundedSemaphore(MAX_CHILDREN)
+_free_slots = threading.BoundedSemaphore(MAX_CHILDREN)
 
 
 def prepare_safely(source: Path, target: Path | None) -> Prepared:
-    """`prepare`, with a time limit and out of reach of a crash. Safe to call from several threads."""
+    """Run `prepare` in a child process, with a time limit. Safe to call from several threads."""
     prepared = _run("prepare", source, target)
     assert isinstance(prepared, Prepared)
     return prepared
 
 
 def identify_safely(source: Path) -> Identity:
-    """`identify`, in the same way."""
+    """Run `identify` in a child process, with a time limit."""
     try:
         identity = _run("identify", source, None)
     except Unreadable:
@@ -110,8 +112,8 @@ def _run(task: Task, source: Path, target: Path | None) -> Prepared | Identity:
         seconds = limits.decode_seconds(source.stat().st_size)
     except OSError as error:
         raise Unreadable(f"the file cannot be opened: {error.strerror}") from None
-    with _places:
-        decoder = _living_decoder()
+    with _free_slots:
+        decoder = _idle_or_new_decoder()
         try:
             answer = decoder.ask(task, source, target, seconds)
         except BaseException:
@@ -126,15 +128,15 @@ def _run(task: Task, source: Path, target: Path | None) -> Prepared | Identity:
 
 
 def warm_up() -> None:
-    """Start a child now, without waiting for it."""
-    if _places.acquire(blocking=False):
+    """Start a child process in the background, so that the first file does not wait for it."""
+    if _free_slots.acquire(blocking=False):
         try:
-            _idle.append(_living_decoder())
+            _idle.append(_idle_or_new_decoder())
         finally:
-            _places.release()
+            _free_slots.release()
 
 
-def _living_decoder() -> _Decoder:
+def _idle_or_new_decoder() -> _Decoder:
     with suppress(IndexError):
         while (decoder := _idle.pop()).process.poll() is not None:
             decoder.stop()
@@ -151,8 +153,8 @@ def stop_idle_decoders() -> None:
 
 def _forget_decoders() -> None:
     """A forked worker must not share its parent's children."""
-    global _places
-    _places = threading.BoundedSemaphore(MAX_CHILDREN)
+    global _free_slots
+    _free_slots = threading.BoundedSemaphore(MAX_CHILDREN)
     while _idle:
         _idle.pop().close_pipes()
 

@@ -14,13 +14,16 @@ from coding.imaging.prepare import identify, prepare
 from coding.imaging.scan_info import Identity, Prepared
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """The kernel sends SIGIO when the parent's end closes, which ends even a decoder stuck in native code."""
+def _die_with_parent(parent_alive_pipe: int) -> None:
+    """End this process when its parent ends.
+
+    The kernel sends SIGIO when the parent's end of the pipe closes. That stops even a decoder stuck in native code.
+    """
     signal.signal(signal.SIGIO, signal.SIG_DFL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(parent_alive_pipe, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent_alive_pipe, fcntl.F_SETFL, os.O_ASYNC)
     waiting = select.poll()
-    waiting.register(lifeline, select.POLLIN)
+    waiting.register(parent_alive_pipe, select.POLLIN)
     if waiting.poll(0):
         sys.exit()
 
@@ -39,7 +42,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    answer = None  # The first says that the process is ready.
+    answer = None  # The first answer, None, says that the process is ready.
     while True:
         answers.write(pickle.dumps(answer))
         answers.flush()

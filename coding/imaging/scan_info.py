@@ -1,4 +1,4 @@
-"""What preparing a file tells the rest of the product."""
+"""The results of preparing a file: whose image it is, what is kept of its header, and its pictures."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Identity:
 
     @property
     def patient_key(self) -> str | None:
-        """Equal for the files of one patient; None where the id names nobody in particular."""
+        """A key that is equal for all files of one patient. None if the id is a placeholder such as ANONYMOUS."""
         if _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", self.patient_id).upper()):
             return None
         # DICOM allows no backslash inside either value.

@@ -1,7 +1,7 @@
-"""The pictures in which text is sought, so that every stored value has been looked at.
+"""Choose the views of a stored copy in which to look for burned-in text.
 
-A frame as it is shown can hide a name that its stored values still hold. Other views of the frame bring such text
-out. Finding text is slow, so a view is screened only if it has edges that the views before it did not show.
+A window or a shutter can hide a name that the stored values still hold, so other views bring such text out. Finding
+text is slow, so a view is screened only if it has edges that the views before it did not show.
 """
 
 from collections.abc import Iterator
@@ -20,8 +20,8 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _RED, _GREEN, _BLUE = np.eye(3)
 
 _COMPARED_SIDE = 1024
-_PLAIN_EDGE = 8
-"""In grey levels of 255, after smoothing. The text finder is trusted with edges from here up."""
+_VISIBLE_EDGE = 8
+"""The weakest edge that the text finder sees reliably, in grey levels of 255 after smoothing."""
 _FEWEST_PIXELS = 30
 """Fewer changed pixels than this cannot be three letters."""
 _TILE = 16
@@ -77,7 +77,7 @@ def views_of(pixels: np.ndarray) -> list[str]:
 
 
 def picture_of(scan: StoredScan, frame: int, view: str) -> np.ndarray:
-    """Exactly what the text finder is given. A grey frame's colour planes are all the same."""
+    """One view of a frame, exactly as the text finder gets it. For a grey frame, the colour planes are all alike."""
     return _Frame(scan.frame(frame), scan.rendering(frame)).picture(view)
 
 
@@ -86,7 +86,7 @@ def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
     last_screened: dict[str, np.ndarray] = {}
     for index in sorted(range(scan.frames), key=lambda index: index != scan.default_frame):
         frame = _Frame(scan.frame(index), scan.rendering(index))
-        seen = None  # The strongest edge at each pixel, over the screened pictures that stand for this frame.
+        seen = None  # The strongest edge at each pixel, over the views screened for this frame.
         for name in views_of(frame.pixels):
             if seen is not None and not frame.adds_to(seen, name):
                 continue
@@ -95,7 +95,7 @@ def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
             if name not in last_screened or _differ(smooth, last_screened[name]):
                 last_screened[name] = smooth
                 yield index, name, picture
-            if not VIEWS[name].amplified:  # Amplified noise has edges everywhere, and would pass for anything.
+            if not VIEWS[name].amplified:  # Amplified noise has edges everywhere, so it never counts as seen.
                 edges = _edges(last_screened[name])
                 seen = edges if seen is None else np.maximum(seen, edges)
 
@@ -114,6 +114,7 @@ class _Frame:
         return _amplified(plane, least) if VIEWS[name].amplified else _stretched(plane)
 
     def adds_to(self, seen: np.ndarray, name: str) -> bool:
+        """Whether this view has edges that are missing from `seen`, the edges of the views screened so far."""
         if VIEWS[name].amplified:
             smooth = _smooth(self._plane(VIEWS[name]))
             if _has_faint_writing(smooth, seen, self._step):
@@ -121,7 +122,7 @@ class _Frame:
             # Deep values can hold large letters in noise, which stand out only at half the size.
             return self.pixels.itemsize > 1 and _has_faint_writing(_halved(smooth), _halved(seen), self._step)
         edges = _edges(_smooth(self.picture(name)))
-        return bool(np.count_nonzero((edges >= _PLAIN_EDGE) & (edges > 2 * seen)) >= _FEWEST_PIXELS)
+        return bool(np.count_nonzero((edges >= _VISIBLE_EDGE) & (edges > 2 * seen)) >= _FEWEST_PIXELS)
 
     @cached_property
     def _shown(self) -> np.ndarray:
@@ -176,7 +177,7 @@ def _edges(smooth: np.ndarray) -> np.ndarray:
 
 
 def _differ(one: np.ndarray, other: np.ndarray) -> bool:
-    return one.shape != other.shape or int(np.sum(np.abs(one - other) >= _PLAIN_EDGE / 2)) >= _FEWEST_PIXELS
+    return one.shape != other.shape or int(np.sum(np.abs(one - other) >= _VISIBLE_EDGE / 2)) >= _FEWEST_PIXELS
 
 
 def _has_faint_writing(smooth: np.ndarray, seen: np.ndarray, step: float) -> bool:
@@ -185,7 +186,7 @@ def _has_faint_writing(smooth: np.ndarray, seen: np.ndarray, step: float) -> boo
     # Writing raises the level of its own tiles, so the noise is that of the tiles around them.
     levels, seen_nearby = _tile_medians(sharpness), cv2.dilate(seen, _square(9))
     quietest = cv2.erode(levels, _square(3))
-    # Without narrow rows of busy tiles. The border of zeros keeps a row at the picture's edge narrow.
+    # The noise level with thin rows of busy tiles removed. Padding with zeros removes those at the border too.
     broad = cv2.morphologyEx(np.pad(levels, 1), cv2.MORPH_OPEN, _square(3))[1:-1, 1:-1]
 
     def fills_a_word(seen_below: float, least_in_tile: np.ndarray, share: float) -> bool:
@@ -196,8 +197,8 @@ def _has_faint_writing(smooth: np.ndarray, seen: np.ndarray, step: float) -> boo
     # Anatomy has many edges that are barely visible. So the more of an edge was seen, the more it must stand out.
     return (
         fills_a_word(1.5, np.maximum(4 * quietest, 0.6 * step), 0.45)
-        or fills_a_word(_PLAIN_EDGE / 2, np.maximum(2.2 * broad, 0.12 * step), 0.55)
-        or fills_a_word(2 * _PLAIN_EDGE, np.maximum(3 * broad, 0.6 * step), 0.75)
+        or fills_a_word(_VISIBLE_EDGE / 2, np.maximum(2.2 * broad, 0.12 * step), 0.55)
+        or fills_a_word(2 * _VISIBLE_EDGE, np.maximum(3 * broad, 0.6 * step), 0.75)
     )
 
 

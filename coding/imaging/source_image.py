@@ -1,4 +1,4 @@
-"""What every reader of a file format hands over."""
+"""An opened image file, in the one form that the readers of all formats return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

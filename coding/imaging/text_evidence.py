@@ -1,4 +1,4 @@
-"""Tell writing from bones, wires and clips by its looks, so that a script need not be readable to be found."""
+"""Tell writing from bones, wires and clips by its appearance, which also finds scripts that we cannot read."""
 
 import math
 
@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from coding.imaging.text_lines import Line
 
-# A logistic regression, fitted to names drawn on the benchmark's tuning images and to the other lines found there.
-_WEIGHTS = {
+# A logistic regression, fitted to names drawn on irma radiographs and to the other lines found there.
+# benchmarks/fit_text_weights.py fits new weights, and compares them with these.
+WEIGHTS = {
     "certainty": 4.3,
     "fill": 9.0,
     "elongation": 2.0,
@@ -20,16 +21,16 @@ _WEIGHTS = {
     "clear margins": 1.0,
     "letters read": 0.4,
 }
-_THRESHOLD = 13.6
+THRESHOLD = 13.6
 
 
 def looks_like_writing(line: Line, strip: NDArray[np.float32], long_side: int, letters_read: int) -> bool:
-    """The strip is the line turned level, (48, width); the long side is the picture's."""
-    measures = _measures(line, strip, long_side, letters_read)
-    return sum(weight * measures[name] for name, weight in _WEIGHTS.items()) > _THRESHOLD
+    """`strip` is the line turned level, (48, width). `long_side` is that of the whole picture."""
+    measures = measures_of(line, strip, long_side, letters_read)
+    return sum(weight * measures[name] for name, weight in WEIGHTS.items()) > THRESHOLD
 
 
-def _measures(line: Line, strip: NDArray[np.float32], long_side: int, letters_read: int) -> dict[str, float]:
+def measures_of(line: Line, strip: NDArray[np.float32], long_side: int, letters_read: int) -> dict[str, float]:
     fine, medium, coarse = (strip - ndimage.uniform_filter(strip, size) for size in (5, 17, 41))
     margins = np.abs(np.vstack([fine[:6], fine[-6:]])).mean()
     # Each measure is capped, so that no single one decides.

@@ -1,4 +1,4 @@
-"""Find lines of writing: a quick search of the whole picture, then a close look where it left a doubt."""
+"""Find lines of writing: search the whole picture at a reduced size, then zoom in on the doubtful places."""
 
 import math
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ from coding.imaging.text_networks import text_likelihood
 SEARCH_SIDES = (640, 768)
 """The least and the greatest long side at which the whole picture is searched."""
 
+# Thresholds on the network's likelihood: worth zooming in, a pixel of text, a line, and a line beyond doubt.
 _HINT, _TEXT_PIXEL, _TEXT_LINE, _SURE_LINE = 0.003, 0.2, 0.4, 0.85
-_HUGE = 0.12
+_HUGE = 0.12  # A line's height over the picture's long side.
 _CLOSE_LOOKS, _CLOSE_ZOOM, _CLOSE_SIDE = 3, 1.6, 224
 # The network takes three colour planes. Each gets the detail finer than so many pixels, amplified so many times:
 # the first keeps large, blurred letters whole, and the others lift thin, faint strokes above the anatomy.
@@ -23,9 +24,11 @@ _DETAIL_PLANES = ((25, 2), (3, 18), (3, 9))
 
 @dataclass(frozen=True, eq=False)
 class Line:
+    """A rectangle, at any angle, that may hold a line of writing. Sizes are in the image's pixels."""
+
     centre: NDArray[np.float64]
     along: NDArray[np.float64]
-    """A unit vector (x, y)."""
+    """The direction of the writing, as a unit vector (x, y)."""
     length: float
     height: float
     certainty: float
@@ -125,7 +128,7 @@ def _lines_in(likelihood: NDArray[np.float32], area: NDArray[np.float64]) -> lis
 
 
 def _line_around(points: NDArray[np.float64], pixel: float, certainty: float) -> Line:
-    """The network marks only the core of a line, (n, 2) points; the letters reach well beyond it."""
+    """The rectangle around (n, 2) marked points, with a margin, since the network marks only a line's core."""
     spread, axes = np.linalg.eigh(np.cov(points.T))
     x, y = axes[:, 1] if spread[1] > 3 * spread[0] else (1.0, 0.0)
     frame = np.array([[x, y], [-y, x]]) * np.sign(x if abs(x) > abs(y) else y)

@@ -41,4 +41,4 @@ def _network(task: str) -> Any:
     models = sorted(Path(package.origin).parent.glob(f"models/*_{task}_*.onnx")) if package and package.origin else []
     if not models:
         raise RuntimeError("Images cannot be screened for text: rapidocr's models are missing. Reinstall rapidocr.")
-    return open_session(models[0], keep_buffers=False)  # An idle worker should not keep the largest picture's.
+    return open_session(models[0], keep_buffers=False)  # Or an idle worker keeps their memory.

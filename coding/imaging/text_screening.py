@@ -13,9 +13,9 @@ from coding.imaging.text_networks import read
 from coding.imaging.usual_labels import unexplained
 
 LONG_SIDE = 2048
-"""The size to ask for: lines are sought in a smaller copy, but read from the picture as given."""
+"""The long side that callers should give a picture. Lines are found in a smaller copy, but read at this size."""
 MAX_LINES_READ = 40
-"""A picture with more lines than this is a form or a screen capture; it is flagged unread."""
+"""A picture with more lines than this is a form or a screen capture; it is flagged without reading."""
 
 _LEGIBLE, _WELL_READ, _CLEARLY_READ = 0.7, 0.9, 0.95
 _FEWEST_CHARACTERS = 3
@@ -29,7 +29,7 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class _Reading:
-    """All that is kept of the text."""
+    """What is kept of a line that was read: counts and confidence, never the text."""
 
     characters: int
     unexplained: int
@@ -53,7 +53,7 @@ def find_text(picture: NDArray[np.uint8]) -> list[Box]:
     if len(lines) > MAX_LINES_READ:
         return [_box(line, image) for line in lines]
     identifying = [line for line in lines if _is_identifying(line, image)]
-    # Beside a name, an initial or an age is part of it.
+    # Short text near a name, such as an initial or an age, is boxed too.
     beside = [
         line
         for line in lines
@@ -66,6 +66,7 @@ def find_text(picture: NDArray[np.uint8]) -> list[Box]:
 
 
 def _is_identifying(line: Line, image: Image.Image) -> bool:
+    """Whether the line may identify a patient: it is writing, and not just a usual label."""
     huge, elongation = line.is_huge_in(image), line.length / line.height
     if elongation < (_SHORTEST_HUGE_WORD if huge else _SHORTEST_WORD):
         return False
@@ -98,14 +99,14 @@ def _strip(line: Line, image: Image.Image) -> NDArray[np.float32]:
 
 
 def _best_reading(strip: NDArray[np.float32]) -> _Reading:
-    """Films are scanned any way up and from either side."""
+    """Read the line in all four orientations, since films are scanned any way up and from either side."""
     strip = 2 * (strip - strip.min()) / max(np.ptp(strip), 1) - 1
     readings = []
     for turned in (strip, strip[::-1, ::-1], strip[:, ::-1], strip[::-1]):
         readings.append(reading := _Reading.of(*read(turned)))
         if reading.confidence >= _CLEARLY_READ and reading.characters >= strip.shape[1] / _READING_HEIGHT:
             return reading
-    # One clear letter is no better a reading than a whole word with a doubtful one.
+    # Length counts too, so that one clear letter does not beat a whole word with one doubtful letter.
     return max(readings, key=lambda reading: reading.confidence**4 * reading.characters)
 
 

@@ -45,7 +45,7 @@ def unexplained(text: str) -> int:
 
 
 def _is_label(word: str) -> bool:
-    # Only long labels may be misread by a letter: WRIGHT is as near to RIGHT.
+    # Only long labels may be off by a letter. Otherwise the name WRIGHT would pass as RIGHT.
     near = len(word) >= 7 and difflib.get_close_matches(word, _LONG_LABELS, 1, 0.85)
-    only_zeros = len(word) >= 3 and not word.strip("0o")  # They name no one, and a row of teeth is read so.
+    only_zeros = len(word) >= 3 and not word.strip("0o")  # A row of teeth is read as zeros.
     return bool(word in _LABELS or near or only_zeros or _JOINED.fullmatch(word))

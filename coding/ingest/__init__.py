@@ -1,1 +1,1 @@
-"""Files in: batches, archives and code files."""
+"""Importing: batches of files, ZIP archives, and the code files that label their images."""

@@ -39,7 +39,7 @@ CHUNK = 400
 
 @dataclass(frozen=True)
 class Refusal:
-    """A row of a code file that the report lists."""
+    """A row of a code file that the report lists, because it failed, was skipped or replaced a code."""
 
     line: int
     status: str
@@ -50,8 +50,10 @@ class Refusal:
 
 @dataclass(frozen=True)
 class _Outcome:
+    """What applying one row did."""
+
     record: AppliedRow
-    """Unsaved, and without its code file."""
+    """Not saved yet, and not yet linked to its code file."""
     remark: Refusal | None
 
 
@@ -101,7 +103,7 @@ def _apply_code_file(source: Source, rows: Sequence[CodeRow | BadRow], matcher: 
 
 
 def _record_of(source: Source, rows: Sequence[CodeRow | BadRow]) -> CodeFile:
-    """An interrupted try is continued, unless the file has been changed since."""
+    """The `CodeFile` record for this source. An interrupted attempt's record is reused if the rows are the same."""
     hashed = hashlib.sha256()
     for row in rows:
         hashed.update(repr(row).encode())
@@ -113,7 +115,7 @@ def _record_of(source: Source, rows: Sequence[CodeRow | BadRow]) -> CodeFile:
 
 
 def let_other_writers_in() -> None:
-    """SQLite has no queue for its write lock: those who wait try again every tenth of a second."""
+    """Pause between write transactions. SQLite's waiting writers are not queued: they retry every 0.1 seconds."""
     if connection.vendor == "sqlite":
         time.sleep(0.11)
 
@@ -121,6 +123,7 @@ def let_other_writers_in() -> None:
 def _without_contradictions(
     rows_of: dict[int, list[CodeRow]], refusals: list[Refusal]
 ) -> Iterator[tuple[int, CodeRow]]:
+    """Merge each image's rows into one. Rows that disagree with each other are added to `refusals` instead."""
     for image_id, rows in rows_of.items():
         given = {f: {getattr(row, f) for row in rows} - {None} for f in ("code", "finding", "regions", "patient")}
         if clash := next((field for field, values in given.items() if len(values) > 1), None):
@@ -133,7 +136,7 @@ def _without_contradictions(
 
 
 def _apply_and_record(site: Site, source: Source, code_file: CodeFile, rows: dict[int, CodeRow]) -> list[Refusal]:
-    done = set(code_file.rows.filter(image__in=rows).values_list("image", flat=True))  # By an interrupted try.
+    done = set(code_file.rows.filter(image__in=rows).values_list("image", flat=True))  # Before an interruption.
     rows = {image_id: row for image_id, row in rows.items() if image_id not in done}
     outcomes = _apply(site, source.batch, rows, code_file.list_key)
     for outcome in outcomes:
@@ -178,7 +181,7 @@ def _add_to_report(site: Site, source: Source, code_file: CodeFile, remarks: lis
 
 
 def apply_rows(batch: Batch, rows: dict[int, CodeRow], refusals: list[Refusal]) -> int:
-    """Apply each row to the image with that id, and return how many now stand. No record is kept for an undo."""
+    """Apply each row to the image with that id, and return how many were applied. This cannot be undone as a file."""
     with changing_references() as site:
         outcomes = _apply(site, batch, rows, "rows")
     overruled = [o.remark for o in outcomes if o.remark and o.remark.status == Status.SKIPPED]

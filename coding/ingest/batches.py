@@ -1,4 +1,4 @@
-"""Open a batch, list what belongs to it, and say how far it has come."""
+"""Open a batch, add files to it, and report its progress."""
 
 import errno
 import itertools
@@ -16,10 +16,12 @@ from django.db.models import Count
 from coding.errors import Conflict
 from coding.ingest import archives
 from coding.ingest.finishing import finish_if_done
+from coding.ingest.paths import walk
 from coding.ingest.recognising_code_files import recognise
 from coding.ingest.source_bytes import path_on_disk, unreadable_because
 from coding.ingest.sources import new_source
 from coding.jobs.queue import enqueue
+from coding.ledger import stored_predictions
 from coding.models import AuditEvent, Batch, CodeFile, Image, JobState, Site, Source, Status, User
 from coding.models.releases import CARD_FILE
 from coding.privacy.named_files import is_companion, is_folder_for_lists
@@ -31,7 +33,7 @@ from retrieval.scheme import UNKNOWN
 
 SOURCES_PER_JOB = 8
 LISTED_AT_ONCE = 256
-_MISPLACED = {CARD_FILE: "this is a release: import it under Releases, or with `irma release import`"}
+_NOT_FOR_IMPORT = {CARD_FILE: "this is a release: import it under Releases, or with `irma release import`"}
 
 
 def open_batch(origin: str, admin: User | None, *, label: str = "", fixed: str = "", fingerprint: str = "") -> Batch:
@@ -46,7 +48,7 @@ def open_batch(origin: str, admin: User | None, *, label: str = "", fixed: str =
 
 
 def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str = "", fixed: str = "") -> Batch:
-    """The batch that the same command left unfinished, or a new one."""
+    """The batch to use for `irma import`: the one that the same command left unfinished, or a new one."""
     command = b"\0".join(
         [
             HOST.encode(),
@@ -65,29 +67,30 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
                 fix_characters(unfinished, fixed)
     if not unfinished:
         return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
-    failed = unfinished.sources.filter(status=Status.FAILED)  # They may have been mended meanwhile.
+    failed = unfinished.sources.filter(status=Status.FAILED)  # Tried again: they may have been repaired.
     while chunk := list(failed.values_list("pk", flat=True)[:LISTED_AT_ONCE]):
         Source.objects.filter(pk__in=chunk).delete()
     return unfinished
 
 
 def fix_characters(batch: Batch, pattern: str) -> None:
+    """Set the code pattern that all the batch's images are known to match, and have their codes predicted again."""
     batch.fixed = site_scheme().parse(pattern or UNKNOWN, pattern=True)
     with transaction.atomic():
         batch.save(update_fields=["fixed"])
-        Image.objects.filter(batch=batch).update(prediction_round=0)
+        stored_predictions.mark_outdated(Image.objects.filter(batch=batch))
 
 
 def sources_under(paths: Sequence[Path], besides: Path | None = None) -> Iterator[Source]:
     """Unsaved sources for files, folders and archives. A DICOMDIR stands for its folder."""
     for root in paths:
-        for path in archives.walk(root.parent if root.name.upper() == "DICOMDIR" and root.is_file() else root):
+        for path in walk(root.parent if root.name.upper() == "DICOMDIR" and root.is_file() else root):
             if not (besides and path.name == besides.name and path.resolve() == besides.resolve()):
                 yield from _sources_in(path, str(path), path=_quoted(path))
 
 
 def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) -> None:
-    """Code files among the paths are used, unless `codes` names the one to use."""
+    """Add files and folders to a batch. Code files among them are used, unless `codes` names the one to use."""
     add_sources(batch, (recognise(s, path_on_disk(s), use=not codes) for s in sources_under(paths, besides=codes)))
     if codes:
         source = new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))
@@ -101,12 +104,12 @@ def _lies_among(codes: Path, paths: Sequence[Path]) -> bool:
     folder = codes.absolute().parent.resolve()
     if not any(folder.is_relative_to(p.resolve()) if p.is_dir() else folder == p.parent.resolve() for p in paths):
         return False
-    others = (path for path in archives.walk(folder) if path != folder / codes.name)
+    others = (path for path in walk(folder) if path != folder / codes.name)
     return is_folder_for_lists(folder.name) or not all(is_companion(path.name) for path in others)
 
 
 def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = Source.Kind.FILE) -> None:
-    """Keep an upload under a random name until workers have dealt with it."""
+    """Add an uploaded file to a batch. It is stored under a random name until workers have imported it."""
     name, upload = name or file.name or "upload", f"incoming/{secrets.token_hex(16)}"
     try:
         with files.as_path(file) as path:
@@ -117,10 +120,10 @@ def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = 
                 else [new_source(name, kind=kind, upload=upload)]
             )
             if any(source.locator for source in sources):
-                archives.forget()  # Looking for code files may have left the archive open.
+                archives.close_last_archive()  # Looking for code files may have left the archive open.
             if any(source.status == Status.WAITING for source in sources):
                 files.move_in(upload, path)
-        with transaction.atomic():  # An archive's members appear together, so none can find the upload deleted.
+        with transaction.atomic():  # Add all members at once, or the upload could be deleted after the first.
             add_sources(batch, sources)
     except BaseException:
         default_storage.delete(upload)
@@ -147,17 +150,18 @@ def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
 
 
 def _queue(batch: Batch, source_ids: list[int]) -> None:
-    """Files that arrive singly share a job while it waits: each job costs three commits."""
-    untouched = batch.jobs.filter(kind="ingest", state=JobState.WAITING, attempts=0)
-    if source_ids and (last := untouched.order_by("id").last()):
+    """Queue jobs to import these sources. A few are added to a waiting job, since each job costs three commits."""
+    unstarted = batch.jobs.filter(kind="ingest", state=JobState.WAITING, attempts=0)
+    if source_ids and (last := unstarted.order_by("id").last()):
         together = last.arguments["sources"] + source_ids
-        if len(together) <= SOURCES_PER_JOB and untouched.filter(pk=last.pk).update(arguments={"sources": together}):
+        if len(together) <= SOURCES_PER_JOB and unstarted.filter(pk=last.pk).update(arguments={"sources": together}):
             return
     for start in range(0, len(source_ids), SOURCES_PER_JOB):
         enqueue("ingest", {"sources": source_ids[start : start + SOURCES_PER_JOB]}, batch=batch, host=batch.host)
 
 
 def close(batch: Batch) -> None:
+    """Say that no more files will come, so that the batch can finish."""
     Batch.objects.filter(pk=batch.pk).update(closed=True)
     finish_if_done(batch.pk)
 
@@ -168,7 +172,7 @@ def counts_of(batch: Batch) -> dict[str, int]:
 
 
 def reason_for_delay(batch: Batch) -> str:
-    """Why the batch is not moving, if a job of it has met a fault."""
+    """The error that one of the batch's unfinished jobs last met, or an empty string."""
     return batch.jobs.exclude(error="").filter(ended=None).values_list("error", flat=True).first() or ""
 
 
@@ -184,7 +188,7 @@ def _sources_in(file: Path, name: str, **where: str) -> Iterator[Source]:
         empty = True
         for member in archives.members(file):
             empty = False
-            problem = member.problem or _MISPLACED.get(member.name)
+            problem = member.problem or _NOT_FOR_IMPORT.get(member.name)
             refusal = {"status": Status.FAILED, "reason": problem} if problem else {}
             yield new_source(f"{name}/{member.name}", locator=member.locator, **where, **refusal)
         if empty:

@@ -1,4 +1,4 @@
-"""Lists of files and their codes, as people really keep them. docs/code-files.md has the rules."""
+"""Read a code file: a table of file names with their codes and other labels. docs/code-files.md has the rules."""
 
 import itertools
 import re
@@ -49,6 +49,8 @@ class BadRow:
 
 @dataclass(frozen=True)
 class _Layout:
+    """Where a code file's data is: in which table, in which columns, and from which line."""
+
     table: Table
     columns: dict[str, int]
     first_line: int
@@ -72,7 +74,7 @@ def read_code_file(path: Path, scheme: Scheme) -> Iterator[CodeRow | BadRow]:
 
 
 def check_is_code_file(path: Path, scheme: Scheme, *, may_be_prose: bool) -> None:
-    """Judge a file that nobody named as a code file by its first rows. Raises `UnreadableCodeFile` if it is none."""
+    """Raise `UnreadableCodeFile` unless the first rows of a file found among the images look like a code file."""
     with tables_in(path) as tables:
         layout = _layouts(tables, scheme)[0]
         opening = _opening(layout.table)
@@ -92,11 +94,12 @@ def _gives_a_label(line: int, cells: list[str], layout: _Layout, scheme: Scheme)
 
 
 def _opening(table: Table) -> list[Row]:
+    """The table's first rows that are not blank."""
     return list(itertools.islice((row for row in table.rows() if any(map(_text, row[1]))), OPENING_ROWS))
 
 
 def _layouts(tables: list[Table], scheme: Scheme) -> list[_Layout]:
-    """The ways in which the file makes sense, the likeliest first."""
+    """Every layout under which the file can be read, the likeliest first."""
     openings, faults = [], []
     for table in tables:
         try:
@@ -127,7 +130,7 @@ def _with_header(table: Table, opening: list[Row]) -> _Layout | None:
             if twice := next((headings[c] for c in columns.values() if headings.count(headings[c]) > 1), None):
                 raise UnreadableCodeFile(f"line {line} has two columns named '{twice}'; remove or rename one")
             if "patientpseudonym" in headings and headings[columns["name"]] == "imageid":
-                # Taken for names, its numbers would give 812.png the code of image 812.
+                # An export's ids are not file names: 812.png would get the code of image 812.
                 raise UnreadableCodeFile("this is an export, whose ids are no file names; use an identified export")
             return _Layout(table, columns, line + 1, len(cells))
     return None
@@ -166,7 +169,7 @@ def _heading(cell: str) -> str:
 
 
 def _row(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> CodeRow | BadRow | None:
-    """None for a row that says nothing: a blank, a comment, the header again, or a file yet to be coded."""
+    """Parse one row. Returns None for a blank row, a comment, a repeated header, or a file name without any label."""
     given = {field: _text(cells[place]) for field, place in layout.columns.items() if place < len(cells)}
     if not any(given.values()):
         return None
@@ -189,11 +192,12 @@ def _row(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> CodeRo
 
 
 def _check_shape(cells: list[str], layout: _Layout) -> None:
-    if layout.table.sheet:  # Its cells cannot slip into another column.
+    """Raise `ValueError` if the number of cells suggests that values are in the wrong columns."""
+    if layout.table.sheet:  # A workbook's cells cannot shift into another column.
         return
     if len(cells) <= min(place for field, place in layout.columns.items() if field in _LABELS):
         raise ValueError("the row ends too soon; it needs a file and a label, parted as in the other rows")
-    if layout.width and layout.columns.keys() != {"name", "code"}:  # A slipped code would show by being invalid.
+    if layout.width and layout.columns.keys() != {"name", "code"}:  # A shifted code is caught as invalid.
         extra = any(map(_text, cells[layout.width :]))
         if extra or (layout.table.delimiter == SPACES and len(cells) != layout.width):
             raise ValueError(f"the row has {len(cells)} cells under {layout.width} headings, so they may have slipped")

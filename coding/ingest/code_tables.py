@@ -1,4 +1,4 @@
-"""The cells of a code file, whether it is delimited text, space-padded text or a workbook."""
+"""Split a code file into rows of cells, whether it is delimited text, space-padded text or a workbook."""
 
 import csv
 import itertools
@@ -75,7 +75,7 @@ def _check_size(size: int) -> None:
 
 
 def _count_lines(path: Path, encoding: str) -> None:
-    """Counting takes a moment, where reading the rows of a file that is too long would take minutes."""
+    """Refuse a file with too many lines early. Counting them is quick, while parsing them would take minutes."""
     count = 0
     with path.open(encoding=encoding, errors="replace") as file:
         while (text := file.read(1 << 20)) and "\0" not in text:
@@ -100,7 +100,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _delimited_rows(lines: Callable[[], Iterator[str]], delimiter: str) -> Iterator[Row]:
-    # An open quotation mark swallows the rest of the file without an error, and the end mark with it.
+    # csv reports no error for an unclosed quotation mark. We notice one because it swallows our end mark.
     reader = csv.reader(itertools.chain(lines(), [_END]), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -118,7 +118,7 @@ def _delimited_rows(lines: Callable[[], Iterator[str]], delimiter: str) -> Itera
 
 def _padded_rows(lines: Callable[[], Iterator[str]]) -> Iterator[Row]:
     for number, line in enumerate(lines(), 1):
-        # Where the code ends the line, single spaces inside it or inside the name do not part columns.
+        # Where the code ends the line, single spaces inside it or inside the name do not separate columns.
         match = _NAME_THEN_CODE.fullmatch(line.strip())
         cells = [*re.split(r"\s{2,}|\t", match[1]), match[2]] if match else line.split()
         yield number, [cell.strip('"') for cell in cells]

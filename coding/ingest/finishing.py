@@ -1,4 +1,4 @@
-"""Once a batch's files are in: apply its code files, count it, and let go of its uploads."""
+"""Finish a batch once its files are imported: apply its code files, save its counts, and delete its uploads."""
 
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ ABANDONED_AFTER = timedelta(hours=24)
 
 
 def schedule() -> None:
-    """Catch what a crash or a closed browser left unfinished."""
+    """Periodic clean-up: close abandoned uploads, deal with failed jobs, and finish the batches that are ready."""
     long_ago = timezone.now() - ABANDONED_AFTER
     Batch.objects.filter(origin=Batch.Origin.UPLOAD, closed=False, created__lt=long_ago).update(closed=True)
     swept = Job.objects.filter(key="sweep_uploads").exclude(ended=None)
@@ -23,13 +23,16 @@ def schedule() -> None:
         swept.delete()
         enqueue_housekeeping("sweep_uploads")
     for job in Job.objects.filter(kind__in=["ingest", "finish_batch"], state=JobState.FAILED):
-        _give_up(job)
+        _handle_failed_job(job)
     for batch_id in Batch.objects.filter(closed=True, finished=None).values_list("pk", flat=True):
         finish_if_done(batch_id)
 
 
-def _give_up(job: Job) -> None:
-    """A fault of ours must fail only the file that brought it out, and let the batch finish."""
+def _handle_failed_job(job: Job) -> None:
+    """Deal with a job that failed for good, so that its batch can finish.
+
+    A job for several files is split into one for each, so that only the file that causes the error is marked failed.
+    """
     waiting = Source.objects.filter(batch=job.batch_id, status=Status.WAITING)
     with transaction.atomic():
         if job.kind == "finish_batch":

@@ -19,7 +19,7 @@ def recognise(source: Source, container: Path, *, use: bool = True) -> Source:
     extension = extension_of(source.name)
     if source.status != Status.WAITING or extension not in EXTENSIONS:
         return source
-    # A file that is binary or cannot be opened goes the way of an image, which reports what is wrong with it.
+    # A file that is binary or cannot be opened is treated as an image, whose import reports what is wrong.
     with suppress(OSError, archives.BadArchive):
         try:
             _check(source, container, may_be_prose=extension == ".txt")

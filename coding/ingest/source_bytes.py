@@ -1,4 +1,4 @@
-"""Where a waiting source's bytes are."""
+"""Get a source's bytes as a file on disk, and delete uploads that are no longer needed."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from coding.storage.scratch import scratch_file
 
 
 class SourceFiles(ExitStack):
-    """Brings sources to disk. An archive in remote storage is fetched once for all the members asked for."""
+    """Gives each source a path on disk. An archive in remote storage is downloaded once for all its members."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class SourceFiles(ExitStack):
                 path = path_on_disk(source)
             if path.exists() and not path.is_file() and not path.is_dir():
                 raise NotAnImage("not a regular file")
-            if path.is_dir():  # A walk hands on a folder only if it could not be listed.
+            if path.is_dir():  # `walk` yields a folder only if it could not be listed.
                 raise Unreadable("a folder that cannot be read")
             path.open("rb").close()
         return path
@@ -60,7 +60,10 @@ def path_on_disk(source: Source) -> Path:
 
 @contextmanager
 def faults_of_the_file(source: Source) -> Iterator[None]:
-    """A scratched disc or a looping link fails its file alone. A fault of our own storage is waited out instead."""
+    """Turn an error in reading the user's file into `Unreadable`, so that only that file fails.
+
+    An error in the site's own storage passes through, and the job is tried again later.
+    """
     try:
         yield
     except FileNotFoundError:
@@ -76,18 +79,18 @@ def unreadable_because(error: OSError) -> str:
 
 
 def sweep_uploads(job: Job) -> None:
-    """A server killed in mid-request leaves an upload that no row knows, and it may hold a name."""
+    """Delete uploads that nothing refers to. A server killed during a request leaves them, and they may hold a name."""
     long_ago = timezone.now() - timedelta(hours=1)
     for upload in files.names_in("incoming"):
         with suppress(FileNotFoundError):
-            awaited = Job.objects.filter(ended=None, arguments__upload=upload)  # A release's archive.
-            if default_storage.get_modified_time(upload) < long_ago and not awaited.exists():
+            needed_by_a_job = Job.objects.filter(ended=None, arguments__upload=upload)  # A release's archive.
+            if default_storage.get_modified_time(upload) < long_ago and not needed_by_a_job.exists():
                 delete_unneeded_uploads({upload})
 
 
 def delete_unneeded_uploads(uploads: set[str]) -> None:
-    """Delete those that no source still waits for."""
+    """Delete each of these uploads unless a source in it is still waiting to be imported."""
     for upload in uploads - {""}:
         if not Source.objects.filter(upload=upload, status=Status.WAITING).exists():
-            archives.forget()
+            archives.close_last_archive()
             default_storage.delete(upload)

@@ -1,4 +1,4 @@
-"""Undo a code file: every image gets what it would have had without that file. Later decisions stand."""
+"""Undo a code file: every image gets what it would have had without that file. Later decisions are kept."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from retrieval.scheme import InvalidCode, Scheme
 
 
 def start_undoing(admin: User | None, code_file: CodeFile) -> Job:
-    """Asking again changes nothing more."""
+    """Queue the job that undoes a code file. Calling this twice does no harm."""
     if not Batch.objects.get(pk=code_file.batch_id).finished:
         raise Conflict("This code file's batch is still being imported. Undo it once the batch has finished.")
     arguments = {"code_file": code_file.pk, "after": 0}
@@ -26,7 +26,7 @@ def start_undoing(admin: User | None, code_file: CodeFile) -> Job:
 
 
 def undo_job(job: Job) -> object:
-    """One chunk of rows at a time. The counts are kept in the record, so an interruption loses none."""
+    """Undo one chunk of rows for each call. The counts are saved with each chunk, so an interruption loses none."""
     with changing_references() as site:
         code_file = CodeFile.objects.filter(pk=job.arguments["code_file"]).first()
         if code_file is None:
@@ -55,41 +55,45 @@ def _undo_rows(site: Site, admin: User | None, code_file: CodeFile, rows: Sequen
     others = defaultdict(list)
     for other in AppliedRow.objects.filter(image__in=images, undone=False).order_by("id"):
         others[other.image_id].append(other)
-    change, scheme, standing = site.next_change(), site_scheme(site).tree, []
+    change, scheme, to_take_back = site.next_change(), site_scheme(site).tree, []
     for row in rows:
         later = [other for other in others[row.image_id] if other.pk > row.pk]
         set_labels(row.image, _labels_to_restore(row, later), change)
         if not (row.owns_decision and (decision := row.decision)):
             continue
-        if heir := next((other for other in later if other.decision_id == decision.pk), None):
-            # A later file gives the same code, which stands until that file is undone too.
-            AppliedRow.objects.filter(pk=heir.pk).update(owns_decision=True)
+        if successor := next((other for other in later if other.decision_id == decision.pk), None):
+            # A later file gives the same code, so the code is kept until that file is undone too.
+            AppliedRow.objects.filter(pk=successor.pk).update(owns_decision=True)
             AppliedRow.objects.filter(pk=row.pk).update(owns_decision=False)
         elif row.image.decision_id == decision.pk and _can_be_taken_back(decision, scheme):
             decision.image = row.image
-            standing.append(decision)
+            to_take_back.append(decision)
     AppliedRow.objects.filter(pk__in=[row.pk for row in rows]).update(undone=True, labels={}, labels_before={})
-    take_back(site, admin, standing)
+    take_back(site, admin, to_take_back)
     withdraw_patients(site, code_file.list_key, images)
-    code_file.taken_back += len(standing)
-    code_file.left += sum(row.decision_id is not None for row in rows) - len(standing)
+    code_file.taken_back += len(to_take_back)
+    code_file.left += sum(row.decision_id is not None for row in rows) - len(to_take_back)
 
 
 def _labels_to_restore(row: AppliedRow, later: list[AppliedRow]) -> dict[str, str]:
-    """Where a later file gave a label too, that stays, and undoing that file will bring the old label back."""
+    """The labels that the image had before this row, by field.
+
+    A label that a later code file also set is kept. That file's row takes over the old value, to restore it when that
+    file is undone.
+    """
     restored = {}
     for field, before in row.labels_before.items():
-        heir = next((other for other in later if field in other.labels), None)
-        if heir is None and getattr(row.image, field) == row.labels[field]:
+        successor = next((other for other in later if field in other.labels), None)
+        if successor is None and getattr(row.image, field) == row.labels[field]:
             restored[field] = before
-        elif heir and heir.labels_before[field] == row.labels[field]:
-            heir.labels_before[field] = before
-            heir.save(update_fields=["labels_before"])
+        elif successor and successor.labels_before[field] == row.labels[field]:
+            successor.labels_before[field] = before
+            successor.save(update_fields=["labels_before"])
     return restored
 
 
 def _can_be_taken_back(decision: Decision, scheme: Scheme) -> bool:
-    """Not if the earlier code uses a local entry that has been removed since."""
+    """False if the earlier code can no longer be restored, because it uses a local entry that has been removed."""
     try:
         if decision.previous and decision.previous.code:
             scheme.parse(decision.previous.code)

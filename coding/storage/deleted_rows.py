@@ -6,15 +6,18 @@ from coding.errors import Retry
 
 
 def truncate_log() -> None:
-    """This holds the write lock while it waits for readers, so it gives up rather than wait out a backup."""
+    """Empty the write-ahead log, or raise `Retry` if it is in use.
+
+    Waiting for readers holds the write lock, so this waits only briefly: a backup may read for a long time.
+    """
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         return
     with connection.cursor() as cursor:
-        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        (usual_timeout,) = cursor.execute("PRAGMA busy_timeout").fetchone()
         cursor.execute("PRAGMA busy_timeout=300")
         try:
             busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         finally:
-            cursor.execute(f"PRAGMA busy_timeout={patience}")
+            cursor.execute(f"PRAGMA busy_timeout={usual_timeout}")
     if busy:
         raise Retry("The database's log is in use, and still holds erased rows. A running worker will clear it.")

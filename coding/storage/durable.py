@@ -1,4 +1,4 @@
-"""A folder as storage, in which a file is either whole and on disk, or absent."""
+"""Django storage in a folder, where a crash never leaves a file half written."""
 
 import os
 import shutil
@@ -23,20 +23,21 @@ class DurableStorage(FileSystemStorage):
             target.parent.mkdir(0o700, parents=True, exist_ok=True)
             _sync(target.parent.parent)
         if hasattr(content, "temporary_file_path"):
-            _move_whole(content.temporary_file_path(), target)
+            _move_atomically(content.temporary_file_path(), target)
         else:
             with tempfile.NamedTemporaryFile(dir=scratch_folder(), delete=False) as draft:
                 try:
                     content.seek(0)
                     shutil.copyfileobj(content, draft)
                     draft.flush()
-                    _move_whole(draft.name, target)
+                    _move_atomically(draft.name, target)
                 finally:
                     Path(draft.name).unlink(missing_ok=True)
         return name
 
 
-def _move_whole(draft: str, target: Path) -> None:
+def _move_atomically(draft: str, target: Path) -> None:
+    """Flush the file to disk and then rename it, so that it appears complete or not at all."""
     Path(draft).chmod(0o600)
     _sync(draft, keep_cached=target.suffix != ".scan")
     file_move_safe(draft, str(target), allow_overwrite=True)

@@ -64,7 +64,10 @@ def open_scan(stem: str) -> Iterator["StoredScan"]:
 
 
 def read_picture(stem: str, part: Part) -> bytes:
-    """A lost picture is drawn again but not stored, since it could outlive an erasure. `irma verify` stores it."""
+    """The preview or the thumbnail. If it is missing, it is drawn again from the stored copy.
+
+    The new one is not saved, because the image may be erased meanwhile. `irma verify` saves it.
+    """
     try:
         with default_storage.open(name_of(stem, part)) as file:
             return file.read()
@@ -85,7 +88,7 @@ def stored_as_path(name: str) -> Iterator[Path]:
 
 @contextmanager
 def as_path(file: "File[Any] | UploadedFile") -> Iterator[Path]:
-    """Decoders run in another process, so they need a file on disk."""
+    """The file as a path on disk, copied there if need be. Decoders run in another process, so they need a path."""
     if hasattr(file, "temporary_file_path"):
         yield Path(file.temporary_file_path())
         return

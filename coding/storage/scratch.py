@@ -1,4 +1,4 @@
-"""Temporary files. They may hold a name, so they stay in the data folder and go when their process has gone."""
+"""Temporary files. They may hold a patient's name, so they are kept in the data folder, in a folder per process."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def process_name() -> str:
 
 
 def has_died(name: str) -> bool:
-    """Only a process of this machine can be known to be dead."""
+    """Whether the process with this `process_name` has ended. Always False for a process on another machine."""
     pid, _, host = name.partition("@")
     if host != HOST or not pid.isdecimal():
         return False
@@ -42,7 +42,7 @@ def scratch_folder() -> Path:
 
 @contextmanager
 def scratch_file() -> Iterator[Path]:
-    """A path that is free now, and is removed afterwards."""
+    """A path for a temporary file, which is deleted afterwards."""
     path = scratch_folder() / secrets.token_hex(8)
     try:
         yield path
@@ -51,7 +51,7 @@ def scratch_file() -> Iterator[Path]:
 
 
 def sweep_scratch() -> None:
-    """Only folders named after a process: the data folder may have had a tmp/ before we came."""
+    """Delete the temporary folders of processes that have ended. Anything else in tmp/ is not ours, and stays."""
     for folder in (settings.DATA_DIR / "tmp").iterdir():
         with suppress(FileNotFoundError):  # Another worker sweeps too.
             is_ours = re.fullmatch(r"\d+@.+", folder.name) and folder.is_dir()

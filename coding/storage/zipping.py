@@ -1,4 +1,4 @@
-"""A ZIP archive that is handed on as it is written."""
+"""Write a ZIP archive as a stream of bytes, without holding it in memory or on disk."""
 
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,10 @@ class ZipStream:
         self._archive = zipfile.ZipFile(self, "w", zipfile.ZIP_DEFLATED)  # type: ignore[call-overload]
 
     def add(self, name: str, blocks: Iterable[bytes], *, packed: bool = False, zip64: bool = True) -> Iterator[bytes]:
-        """`packed` content would not shrink. Without `zip64` a member must stay under 2 GiB."""
+        """Add a member, and yield the archive's bytes as they are written.
+
+        Set `packed` for content that is already compressed. Without `zip64` a member must stay under 2 GiB.
+        """
         self._archive.compresslevel = 0 if packed else 1
         with self._archive.open(name, "w", force_zip64=zip64) as member:
             for block in blocks:
@@ -32,7 +35,7 @@ class ZipStream:
         taken, self._written = b"".join(self._written), []
         return taken
 
-    # What `zipfile` asks of its file.
+    # `zipfile` writes to this object as it would to a file.
 
     def write(self, block: bytes) -> int:
         self._written.append(block)

@@ -1,18 +1,16 @@
 import errno
 import io
-import os
 import random
 import struct
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import inflate64
 import pytest
 
-from coding.ingest import archives
-from coding.ingest.archives import BadArchive, Member, extract, is_archive, members, printable, walk
+from coding.ingest import archives, zip_reading
+from coding.ingest.archives import BadArchive, Member, extract, is_archive, members
 
 METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
 
@@ -33,12 +31,12 @@ def with_directory_field(packed, offset, value):
 @pytest.fixture
 def saved(tmp_path):
     def save(content):
-        archives.forget()
+        archives.close_last_archive()
         (tmp_path / "upload").write_bytes(content)
         return tmp_path / "upload"
 
     yield save
-    archives.forget()
+    archives.close_last_archive()
 
 
 def content_of(archive, locator):
@@ -118,7 +116,7 @@ def test_deflate64_that_is_not_as_declared_is_damaged(saved, wrong):
 
 
 def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_MEMBER_BYTES", 2000)
+    monkeypatch.setattr(zip_reading, "MAX_MEMBER_BYTES", 2000)
     deep = b"core"
     for _ in range(archives.MAX_DEPTH):
         deep = zipped({"z": deep})
@@ -138,7 +136,7 @@ def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
 )
 def test_an_archive_past_a_limit_is_refused_before_its_first_member(saved, monkeypatch, limit, value, cause):
     archive = saved(zipped({"a": b"1", "inner": zipped({"b": bytes(3000), "c": bytes(3000)})}))
-    monkeypatch.setattr(archives, limit, value)
+    monkeypatch.setattr(archives if hasattr(archives, limit) else zip_reading, limit, value)
     with pytest.raises(BadArchive, match=cause):
         next(members(archive))
 
@@ -182,7 +180,7 @@ def test_archives_are_opened_once_for_all_members_and_threads(saved, monkeypatch
         found = list(pool.map(lambda n: content_of(archive, [0, n]), range(40)))
     assert found == [str(n).encode() * 999 for n in range(40)]
     assert len(opened) == 2
-    archives.forget()
+    archives.close_last_archive()
     assert all(file.closed for file in opened)
 
 
@@ -201,42 +199,10 @@ def test_a_full_disk_is_not_blamed_on_the_archive(saved, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     archive = saved(zipped({"inner": zipped({"a": b"1"})}))
-    monkeypatch.setattr(archives.tempfile, "TemporaryFile", lambda dir: Full())
+    monkeypatch.setattr(zip_reading.tempfile, "TemporaryFile", lambda dir: Full())
     with pytest.raises(OSError, match="No space"):
         list(members(archive))
 
 
 def test_names_from_a_mac_keep_their_accents(saved):
     assert next(members(saved(with_directory_field(zipped({"Schädel": b"1"}), 9, b"\0")))).name == "Schädel"
-
-
-def test_any_name_can_be_stored():
-    assert printable(os.fsdecode(b"a\xff") + "\0\né") == "a\ufffd\ufffd\ufffdé"
-
-
-def test_a_walk_gives_each_file_once_in_order_and_stays_out_of_loops(tmp_path):
-    root = tmp_path / "export"
-    for name in ("export/b/2", "export/b/1", "export/a", "elsewhere/3", "private"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    links = {"b/loop": root, "c": root / "b", "up": tmp_path, "linked": tmp_path / "elsewhere", "gone": root / "no"}
-    for name, target in links.items():
-        (root / name).symlink_to(target)
-    (tmp_path / "elsewhere/self").symlink_to(tmp_path / "elsewhere")
-    os.mkfifo(root / "pipe")
-    assert [str(path.relative_to(root)) for path in walk(root)] == ["a", "b/1", "b/2", "gone", "linked/3"]
-    assert list(walk(root / "a")) == [root / "a"]
-    assert not is_archive(root / "pipe")
-
-
-def test_an_unreadable_folder_is_yielded_so_that_it_can_be_reported(tmp_path, monkeypatch):
-    (tmp_path / "locked").mkdir()
-    real = os.listdir
-
-    def listdir(folder):  # Permissions would not stop root, which tests may run as.
-        if Path(folder).name == "locked":
-            raise PermissionError
-        return real(folder)
-
-    monkeypatch.setattr(os, "listdir", listdir)
-    assert list(walk(tmp_path)) == [tmp_path / "locked"]
