@@ -1,14 +1,18 @@
 """A confirmed code, or its withdrawal, as a DICOM Basic Text SR. The same facts always give the same bytes."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
 from typing import Any
 
-from pydicom import DataElement, Dataset, FileMetaDataset, config, dcmwrite
+from highdicom import sr
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom import DataElement, Dataset, config, dcmwrite
 from pydicom.datadict import dictionary_VR
-from pydicom.uid import BasicTextSRStorage, ExplicitVRLittleEndian
+from pydicom.sr.coding import Code
+from pydicom.uid import BasicTextSRStorage
 
 from coding.models.pacs import Instance
 from coding.pacs.identity import IMPLEMENTATION_UID
@@ -21,18 +25,19 @@ OPTIONAL_FROM_PACS = ("IssuerOfPatientID", "StudyDescription")
 SERIES_NUMBER = 9900
 
 SCHEME = "99IRMA"
-Concept = tuple[str, str, str]
-"""Value, coding scheme, meaning."""
-_TITLE = ("REPORT", SCHEME, "IRMA image classification")
-_CODE = ("CODE", SCHEME, "IRMA code")
-_BODY_PART = ("BODYPART", SCHEME, "Body Part Examined")
-_VIEW = ("VIEW", SCHEME, "View Position")
-_WITHDRAWAL = ("WITHDRAWN", SCHEME, "IRMA code withdrawn")
+_TITLE = Code("REPORT", SCHEME, "IRMA image classification")
+_CODE = Code("CODE", SCHEME, "IRMA code")
+_BODY_PART = Code("BODYPART", SCHEME, "Body Part Examined")
+_VIEW = Code("VIEW", SCHEME, "View Position")
+_WITHDRAWAL = Code("WITHDRAWN", SCHEME, "IRMA code withdrawn")
 _WITHDRAWAL_TEXT = "The IRMA code of this image has been withdrawn. The earlier reports in this series are not valid."
-_IMAGE = ("121324", "DCM", "Source image")
-_REGION = ("123014", "DCM", "Target Region")
-_LATERALITY = ("272741003", "SCT", "Laterality")
-_SIDES = {"L": ("7771000", "SCT", "Left"), "R": ("24028007", "SCT", "Right")}
+_IMAGE = Code("121324", "DCM", "Source image")
+_REGION = Code("123014", "DCM", "Target Region")
+_LATERALITY = Code("272741003", "SCT", "Laterality")
+_SIDES = {"L": Code("7771000", "SCT", "Left"), "R": Code("24028007", "SCT", "Right")}
+_CONTAINS = sr.RelationshipTypeValues.CONTAINS
+_UNWANTED = ("InstanceCreationDate", "InstanceCreationTime", "ContributingEquipmentSequence", "PreliminaryFlag")
+"""highdicom adds these. A report that is sent again must not differ by the time or by the library's version."""
 
 
 @dataclass(frozen=True)
@@ -47,89 +52,75 @@ class Report:
     decided: datetime
     """In the site's time zone."""
     from_pacs: Mapping[str, str]
+    """The patient's and the study's attributes, by keyword."""
 
 
 def encoded(report: Report) -> bytes:
-    original = report.original
-    document = _data_set(
-        SpecificCharacterSet="ISO_IR 192",
-        SOPClassUID=BasicTextSRStorage,
-        SOPInstanceUID=report.uid,
-        **{keyword: report.from_pacs.get(keyword, "") for keyword in REQUIRED_FROM_PACS},
-        **{keyword: value for keyword in OPTIONAL_FROM_PACS if (value := report.from_pacs.get(keyword))},
-        StudyInstanceUID=original.study,
-        Modality="SR",
-        SeriesInstanceUID=report.series,
-        SeriesNumber=SERIES_NUMBER,
-        SeriesDescription="IRMA code",
-        ReferencedPerformedProcedureStepSequence=[],
-        Manufacturer="IRMA Coder",
-        InstanceNumber=report.number,
-        ContentDate=f"{report.decided:%Y%m%d}",
-        ContentTime=f"{report.decided:%H%M%S}",
-        CompletionFlag="COMPLETE",
-        VerificationFlag="UNVERIFIED",  # Verified would mean a signature, by a named person.
-        PerformedProcedureCodeSequence=[],
-        CurrentRequestedProcedureEvidenceSequence=[_placed(original)],
-        CodingSchemeIdentificationSequence=[
-            _data_set(CodingSchemeDesignator=SCHEME, CodingSchemeName="Image Retrieval in Medical Applications")
-        ],
-        ValueType="CONTAINER",
-        ConceptNameCodeSequence=[_coded(_TITLE)],
-        ContinuityOfContent="SEPARATE",
-        ContentSequence=_content(report),
+    """The report as a DICOM file."""
+    warnings.filterwarnings("ignore", module="pydicom")  # Its warnings would print a malformed UID of the original.
+    root = sr.ContainerContentItem(_TITLE, is_content_continuous=False)
+    root.ContentSequence = sr.ContentSequence(_content(report))
+    earlier = Instance(report.original.study, report.series, BasicTextSRStorage, report.predecessor or "")
+    document = sr.EnhancedSR(
+        evidence=[_header_of(report.original)],
+        content=root,
+        series_instance_uid=report.series,
+        series_number=SERIES_NUMBER,
+        series_description="IRMA code",
+        sop_instance_uid=report.uid,
+        instance_number=report.number,
+        manufacturer="IRMA Coder",
+        is_complete=True,
+        is_verified=False,  # Verified would mean that a named person has signed it.
+        previous_versions=[_header_of(earlier)] if report.predecessor else None,
+        content_date=f"{report.decided:%Y%m%d}",
+        content_time=f"{report.decided:%H%M%S}",
+        specific_character_set="ISO_IR 192",
+        coding_schemes=[CodingSchemeIdentificationItem(SCHEME, name="Image Retrieval in Medical Applications")],
     )
-    if report.predecessor:
-        earlier = Instance(original.study, report.series, BasicTextSRStorage, report.predecessor)
-        document.PredecessorDocumentsSequence = [_placed(earlier)]
-    document.file_meta = FileMetaDataset()
-    document.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    # highdicom has no class for Basic Text SR, which more archives accept. It differs only in allowing fewer items.
+    document.SOPClassUID = document.file_meta.MediaStorageSOPClassUID = BasicTextSRStorage
     document.file_meta.ImplementationClassUID = IMPLEMENTATION_UID  # type: ignore[assignment]
     document.file_meta.ImplementationVersionName = "IRMA"
+    for keyword in _UNWANTED:
+        document.pop(keyword, None)
+    _copy_patient_and_study(report.from_pacs, document)
     file = BytesIO()
     dcmwrite(file, document, enforce_file_format=True)
     return file.getvalue()
 
 
-def _content(report: Report) -> list[Dataset]:
-    image = _item("IMAGE", _IMAGE, ReferencedSOPSequence=[_reference(report.original)])
+def _content(report: Report) -> list[sr.ContentItem]:
+    image = sr.ImageContentItem(_IMAGE, report.original.sop_class, report.original.uid, relationship_type=_CONTAINS)
     if report.described is None:
-        return [image, _item("TEXT", _WITHDRAWAL, TextValue=_WITHDRAWAL_TEXT)]
+        return [image, sr.TextContentItem(_WITHDRAWAL, _WITHDRAWAL_TEXT, _CONTAINS)]
     described, terms = report.described, report.described["terms"]
     # A code's meaning has room for 64 bytes; the four axes follow in full.
     meaning = (described["title"] or described["code"]).replace("\\", "/").encode()[:64].decode(errors="ignore")
-    items = [image, _item("CODE", _CODE, ConceptCodeSequence=[_coded((described["code"], SCHEME, meaning))])]
-    texts = {(axis.upper(), SCHEME, f"IRMA {axis}"): words for axis, words in described["words"].items()}
-    texts |= {_BODY_PART: terms["body_part_examined"], _VIEW: terms["view_position"]}
-    items += [_item("TEXT", concept, TextValue=text) for concept, text in texts.items() if text]
+    items = [image, sr.CodeContentItem(_CODE, Code(described["code"], SCHEME, meaning), _CONTAINS)]
+    texts = [(Code(axis.upper(), SCHEME, f"IRMA {axis}"), words) for axis, words in described["words"].items()]
+    texts += [(_BODY_PART, terms["body_part_examined"]), (_VIEW, terms["view_position"])]
+    items += [sr.TextContentItem(name, text, _CONTAINS) for name, text in texts if text]
     if region := terms["anatomic_region"]:
-        concept = (region["value"], region["scheme"], region["meaning"])
-        items.append(_item("CODE", _REGION, ConceptCodeSequence=[_coded(concept)]))
+        items.append(sr.CodeContentItem(_REGION, Code(region["value"], region["scheme"], region["meaning"]), _CONTAINS))
     if side := terms["laterality"]:
-        items.append(_item("CODE", _LATERALITY, ConceptCodeSequence=[_coded(_SIDES[side])]))
+        items.append(sr.CodeContentItem(_LATERALITY, _SIDES[side], _CONTAINS))
     return items
 
 
-def _item(value_type: str, name: Concept, **value: object) -> Dataset:
-    return _data_set(RelationshipType="CONTAINS", ValueType=value_type, ConceptNameCodeSequence=[_coded(name)], **value)
+def _header_of(instance: Instance) -> Dataset:
+    """What highdicom needs to refer to an instance. The patient's and study's attributes are left empty."""
+    header = Dataset()
+    for keyword in REQUIRED_FROM_PACS:
+        setattr(header, keyword, None)
+    header.StudyInstanceUID, header.SeriesInstanceUID = instance.study, instance.series
+    header.SOPClassUID, header.SOPInstanceUID = instance.sop_class, instance.uid
+    return header
 
 
-def _coded(concept: Concept) -> Dataset:
-    return _data_set(CodeValue=concept[0], CodingSchemeDesignator=concept[1], CodeMeaning=concept[2])
-
-
-def _reference(instance: Instance) -> Dataset:
-    return _data_set(ReferencedSOPClassUID=instance.sop_class, ReferencedSOPInstanceUID=instance.uid)
-
-
-def _placed(instance: Instance) -> Dataset:
-    series = _data_set(SeriesInstanceUID=instance.series, ReferencedSOPSequence=[_reference(instance)])
-    return _data_set(StudyInstanceUID=instance.study, ReferencedSeriesSequence=[series])
-
-
-def _data_set(**values: object) -> Dataset:
-    """Unchecked: the PACS's values must go back as they came, and pydicom's warnings would print them."""
-    data_set = Dataset()
-    for keyword, value in values.items():
-        data_set.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
-    return data_set
+def _copy_patient_and_study(from_pacs: Mapping[str, str], document: Dataset) -> None:
+    """Copy the PACS's values unchecked. highdicom would refuse a sex of "U" or an impossible date, and log names."""
+    for keyword in REQUIRED_FROM_PACS + OPTIONAL_FROM_PACS:
+        value = from_pacs.get(keyword, "")
+        if value or keyword in REQUIRED_FROM_PACS:
+            document.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))

@@ -56,6 +56,16 @@ def test_dates_and_times_in_the_retired_form_are_sent_in_todays(pacs, image, sen
     assert (pacs.reports()[0].StudyDate, pacs.reports()[0].StudyTime) == ("19930430", "112724.5")
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+def test_values_that_break_the_standard_go_back_unchanged_and_are_not_logged(pacs, image, send, caplog):
+    (header,) = pacs.headers.values()
+    header.PatientName, header.PatientSex, header.PatientBirthDate = "Zebrowood", "U", "00000000"
+    assert send() == {"sent": 1}
+    (report,) = pacs.reports()
+    assert (report.PatientName, report.PatientSex, report.PatientBirthDate) == ("Zebrowood", "U", "00000000")
+    assert "Zebrowood" not in caplog.text
+
+
 def test_sending_twice_makes_no_second_report_even_if_the_first_was_never_recorded(pacs, image, send):
     send()
     asked = len(pacs.asked)
