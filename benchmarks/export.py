@@ -2,12 +2,14 @@
 
 The rows are made up: 200 codes in skewed shares, and three images a patient. Tables read no pixels, so there are none.
 Each figure is of a whole command, start-up included. A site a tenth the size shows whether memory is flat.
+With --xlsxwriter, it compares the CPU time of our workbook writer with XlsxWriter's instead.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from testbed.deployments import Deployment
@@ -46,6 +48,37 @@ def fill(rows: int) -> None:
     add_to_tallies(Counter((False, State.CODED.value, code) for code in codes))
 
 
+def compare_workbook_writers() -> None:
+    """Runs inside the site. Each figure is the least CPU time of three whole exports, reading the rows included."""
+    import xlsxwriter
+
+    from coding.exports.export import Export, ExportRequest
+    from coding.exports.splits import assign_splits
+    from coding.exports.tables import columns_of, table_chunks
+    from coding.storage.scratch import scratch_file, scratch_folder
+
+    def with_xlsxwriter(export: Export, path: Path) -> None:
+        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch_folder()}) as workbook:
+            sheet = workbook.add_worksheet("Codes")
+            sheet.write_row(0, 0, columns_of(export))
+            for row, cells in enumerate((cells for table in table_chunks(export) for cells in table), 1):
+                sheet.write_number(row, 0, cells[0])  # The typed methods are its fastest, and never make a formula.
+                for column, text in enumerate(cells[1:], 1):
+                    if text:
+                        sheet.write_string(row, column, text)
+
+    def cpu_seconds(write: Callable[[Export, Path], None]) -> float:
+        with scratch_file() as path:
+            started = time.process_time()
+            write(Export(ExportRequest("xlsx"), None), path)
+            return time.process_time() - started
+
+    assign_splits()
+    rounds = [(cpu_seconds(Export.write), cpu_seconds(with_xlsxwriter)) for _ in range(3)]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    print(f"CPU seconds: ours {ours:.2f}, XlsxWriter {theirs:.2f}, which is {theirs / ours:.1f} times as long")
+
+
 def measured(site: Deployment, *arguments: object) -> tuple[float, float]:
     """Seconds and MiB."""
     started = time.perf_counter()
@@ -59,7 +92,14 @@ def measured(site: Deployment, *arguments: object) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=AT_ROWS)
-    most_rows, slowest = parser.parse_args().rows, 0.0
+    parser.add_argument("--xlsxwriter", action="store_true")
+    options = parser.parse_args()
+    most_rows, slowest = options.rows, 0.0
+    if options.xlsxwriter:
+        with tempfile.TemporaryDirectory() as folder:
+            code = f"from benchmarks import export; export.fill({most_rows}); export.compare_workbook_writers()"
+            print(Deployment(Path(folder)).python(code))
+        return
     print("| Rows | Export | Seconds | Peak MiB |\n|---:|---|---:|---:|")
     for rows in (most_rows // 10, most_rows):
         with tempfile.TemporaryDirectory() as folder:
