@@ -1,15 +1,18 @@
 """C-STORE beside Orthanc's: the same files from DCMTK's storescu, in the same run.
 
 Orthanc stores each file as it came. We decode, de-identify, pack and make the pictures before we answer.
+With --beside FOLDER, it compares this receiver's CPU time with that of another checkout of IRMA Coder instead.
 """
 
 import argparse
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from benchmarks.full_size_dicom import SIDE, leave_the_network, write_radiographs
@@ -39,11 +42,53 @@ def wait_until_searchable(site: Deployment, images: int) -> None:
     wait_until(lambda: site.python("print(Vector.objects.count())") == str(images))
 
 
+def cpu_seconds(process: int) -> float:
+    """The CPU time so far of a process, and of the decoders that it has started."""
+    ticks, pending = 0, [process]
+    for pid in pending:
+        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(FileNotFoundError, ProcessLookupError):  # The thread has just ended.
+                pending += map(int, children.read_text().split())
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def compare_checkouts(other: Path, images: int) -> None:
+    """CPU time until the last image is acknowledged. Describing the images, which comes later, is left out."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as sites:
+        receivers = []
+        for number, checkout in enumerate((other.resolve(), Path(__file__).parents[1])):
+            site = sites.enter_context(closing(Deployment(Path(scratch, f"site{number}"), PYTHONPATH=str(checkout))))
+            site.command = [sys.executable, "-P", "-m", "irma_site"]  # -P keeps the working folder off the path.
+            process = site.start("receive", "--port", port := free_port())
+            wait_until(partial(listens, port))
+            receivers.append((site, process.pid, port))
+        print("| Case | Other checkout, CPU ms an image | This one | Ratio |\n|---|---|---|---|")
+        sent = 0
+        for case, how in {"warming up": (2, False), **CASES}.items():
+            files = write_radiographs(Path(scratch, case), images if sent else 4, sent)
+            sent += len(files)
+            costs = []
+            for site, pid, port in receivers:
+                before = cpu_seconds(pid)
+                send("IRMA", port, files, *how)
+                costs.append(1000 * (cpu_seconds(pid) - before) / len(files))
+                wait_until_searchable(site, sent)
+            if case in CASES:
+                print(
+                    f"| {case.capitalize()} | {costs[0]:.0f} | {costs[1]:.0f} | {costs[1] / costs[0]:.2f} |", flush=True
+                )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=40, help="for each case")
     parser.add_argument("--no-delay", action="store_true", help="set TCP_NODELAY=1, for storescu and Orthanc")
+    parser.add_argument("--beside", type=Path, metavar="FOLDER", help="another checkout to compare with")
     options = parser.parse_args()
+    if options.beside:
+        compare_checkouts(options.beside, options.images)
+        return
     leave_the_network("benchmarks.receive")
     if options.no_delay:
         os.environ["TCP_NODELAY"] = "1"

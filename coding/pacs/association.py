@@ -1,227 +1,212 @@
-"""The accepting side of one DICOM association (PS3.8), for C-ECHO and C-STORE.
+"""An incoming DICOM association. pynetdicom runs the protocol, and these subclasses add what a hospital needs.
 
-pynetdicom encodes and decodes the negotiation. Its own association is not used: that polls from two threads,
-reads 4 KiB at a time, copies every fragment several times, and holds a PDU of any length in memory.
+They limit the size of what a sender can make us hold in memory, write images straight to a temporary file, accept
+AE titles that are padded with NUL, and log why a connection was aborted. The overridden methods whose names start
+with an underscore are not pynetdicom's public interface, so tests/coding/pacs/test_association.py covers each.
 """
 
+import logging
+import queue
+import select
 import socket
-import struct
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from io import BytesIO
+import time
+from contextlib import ExitStack, suppress
+from typing import Any
 
-from pydicom import Dataset
-from pydicom.uid import UID
-from pynetdicom.dsutils import decode, encode
-from pynetdicom.pdu import A_ABORT_RQ, A_ASSOCIATE_AC, A_ASSOCIATE_RJ, A_ASSOCIATE_RQ, A_RELEASE_RP
-from pynetdicom.pdu_primitives import A_ASSOCIATE, ImplementationClassUIDNotification, MaximumLengthNotification
-from pynetdicom.presentation import PresentationContext
+from pynetdicom import AE, _config
+from pynetdicom.association import Association
+from pynetdicom.dimse import DIMSEServiceProvider
+from pynetdicom.dimse_messages import DIMSEMessage
+from pynetdicom.dimse_primitives import C_ECHO, C_STORE
+from pynetdicom.dul import DULServiceProvider
+from pynetdicom.pdu import A_ABORT_RQ
+from pynetdicom.pdu_primitives import A_P_ABORT, P_DATA
+from pynetdicom.service_class import StorageServiceClass, VerificationServiceClass
+from pynetdicom.transport import AddressInformation, AssociationSocket
 
-from coding.imaging.transfer_syntaxes import BIG_ENDIAN, LOSSY, READABLE_TRANSFER_SYNTAXES, is_image_class
-from coding.pacs.identity import AE_TITLE, IMPLEMENTATION_UID
+from coding.pacs.spool import Spool
 
-VERIFICATION = "1.2.840.10008.1.1"
-APPLICATION_CONTEXT = "1.2.840.10008.3.1.1.1"
-C_STORE, C_ECHO = 0x0001, 0x0030
+log = logging.getLogger(__name__)
 
 MAX_PDU_BYTES = 4 * 2**20
 MAX_REQUEST_BYTES = 2**20
 MAX_COMMAND_BYTES = 2**16
+MAX_UNANSWERED_REQUESTS = 16
 REQUEST_SECONDS = 15
 IDLE_SECONDS = 300
 HANG_UP_SECONDS = 5
+BLANK_TITLE = "(blank)"
+"""Replaces a blank AE title, which pynetdicom cannot decode, so that the request can be rejected properly."""
 
-# Result, source and reason: PS3.8 table 9-21.
-UNKNOWN_CONTEXT, UNKNOWN_CALLER, NOT_OUR_TITLE, TOO_BUSY = (1, 1, 2), (1, 1, 3), (1, 1, 7), (2, 3, 2)
+_REQUEST, _REJECTION, _RELEASE_RESPONSE, _ABORT = 1, 3, 6, 7  # PDU types, PS3.8 section 9.3.
+_CALLED_TITLE, _CALLING_TITLE = slice(10, 26), slice(26, 42)
+_IS_COMMAND = 1
 
-_ASSOCIATE, _DATA, _RELEASE, _ABORT = 1, 4, 5, 7
-_IS_COMMAND, _IS_LAST = 1, 2
-_NO_DATA_SET, _RESPONSE = 0x0101, 0x8000
-_ACCEPTED, _UNKNOWN_CLASS, _UNKNOWN_SYNTAX = 0, 3, 4
-
-
-class Ended(Exception):
-    """The peer released or aborted the association, or the connection broke."""
+_config.LOG_HANDLER_LEVEL = "none"  # It would describe every PDU for a log that we discard.
+_config.VALIDATORS["UI"] = lambda uid: (True, "")  # Some devices write UIDs of more than 64 characters.
 
 
 class ProtocolError(Exception):
-    """The peer does not speak DICOM. The message holds nothing that it sent."""
+    """The peer broke the protocol. The message quotes nothing that it sent, so it is safe to log."""
 
 
-@dataclass(frozen=True)
-class Request:
-    kind: int
-    message_id: int
-    sop_class: str
-    sop_uid: str
-    context: PresentationContext
+class IncomingAssociation(Association):
+    """One accepted connection. `run` serves it in the calling thread, and returns when it has ended."""
 
-
-class Association:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
+    def __init__(self, entity: AE, connection: socket.socket, address: tuple[str, int]) -> None:
+        super().__init__(entity, "acceptor")
+        self.log_fields = {"address": address[0]}
+        self.spools: set[Spool] = set()
+        self.last_received = time.monotonic()
+        self.dul, self.dimse = _UpperLayer(self), _Messages(self)
+        self.dul.daemon = True  # An open association must not keep a stopped receiver alive.
+        self.acse_timeout, self.network_timeout = REQUEST_SECONDS, IDLE_SECONDS
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection.settimeout(REQUEST_SECONDS)
-        self._buffer = memoryview(bytearray(2**20))
-        self._unread = self._buffer[:0]
-        self._left_in_pdu = 0
-        self._contexts: dict[int | None, PresentationContext] = {}
+        self.set_socket(_Socket(self, connection))
+        self.requestor.address_info = AddressInformation.from_tuple(address)
+        self.acceptor.address_info = AddressInformation.from_tuple(connection.getsockname())
+        self.acceptor.ae_title, self.acceptor.maximum_length = entity.ae_title, MAX_PDU_BYTES
 
-    def read_proposal(self) -> str:
-        """Returns the caller's AE title."""
-        kind, length = struct.unpack(">BxL", head := self._read(6))
-        if kind != _ASSOCIATE or length > MAX_REQUEST_BYTES:
-            raise ProtocolError("it did not open with an association request")
-        encoded, pdu = head + self._read(length), A_ASSOCIATE_RQ()
+    def run(self) -> None:
         try:
-            pdu.decode(encoded)
-            self._proposal = pdu.to_primitive()
-        except Exception:
-            raise ProtocolError("its association request is malformed") from None
-        return self._proposal.calling_ae_title
+            super().run()
+        finally:
+            self.dul.kill_dul()
+            with ExitStack() as unfinished:
+                for spool in list(self.spools):
+                    unfinished.callback(spool.close)
 
-    def objection(self, allowed: Collection[str]) -> tuple[int, int, int] | None:
-        if allowed and self._proposal.calling_ae_title not in allowed:
-            return UNKNOWN_CALLER
-        # We keep no originals, so what was meant for an archive must not be acknowledged here.
-        if self._proposal.called_ae_title != AE_TITLE:
-            return NOT_OUR_TITLE
-        return None if self._proposal.application_context_name == APPLICATION_CONTEXT else UNKNOWN_CONTEXT
+    def log_abort(self, reason: object) -> None:
+        log.warning("Aborted an association: %s", reason, extra={"fields": self.log_fields})
 
-    def reject(self, objection: tuple[int, int, int]) -> None:
-        answer = A_ASSOCIATE()
-        answer.result, answer.result_source, answer.diagnostic = objection
-        self._send_last(A_ASSOCIATE_RJ(answer).encode())
+    def poll_seconds(self) -> float:
+        """How long a poll may block. pynetdicom polls every millisecond, which wastes CPU on an idle association."""
+        return 0.1 if time.monotonic() - self.last_received > 2 else 0
 
-    def accept(self) -> None:
-        contexts = [_answered(proposed) for proposed in self._proposal.presentation_context_definition_list]
-        self._contexts = {context.context_id: context for context in contexts if context.result == _ACCEPTED}
-        length, implementation = MaximumLengthNotification(), ImplementationClassUIDNotification()
-        length.maximum_length_received = MAX_PDU_BYTES
-        implementation.implementation_class_uid = UID(IMPLEMENTATION_UID)
-        answer = A_ASSOCIATE()
-        answer.application_context_name = UID(APPLICATION_CONTEXT)
-        answer.calling_ae_title, answer.called_ae_title = self._proposal.calling_ae_title, AE_TITLE
-        answer.presentation_context_definition_results_list = contexts
-        answer.user_information = [length, implementation]
-        self._send(A_ASSOCIATE_AC(answer).encode())
-        self._connection.settimeout(IDLE_SECONDS)
+    def _serve_request(self, msg: Any, context_id: int) -> None:
+        """Choose the service by the command. pynetdicom chooses by SOP class, and does not know the retired ones."""
+        context = self._accepted_cx[context_id]
+        if isinstance(msg, C_STORE) and isinstance(spool := msg.DataSet, Spool):
+            with spool:
+                StorageServiceClass(self).SCP(msg, context)
+            self.spools.discard(spool)
+        elif isinstance(msg, C_ECHO) and msg.is_valid_request:
+            VerificationServiceClass(self).SCP(msg, context)
+        else:
+            self.log_abort("it asked for something other than C-ECHO or C-STORE")
+            self.abort()
 
-    def abort(self) -> None:
-        pdu = A_ABORT_RQ()
-        pdu.source, pdu.reason_diagnostic = 2, 0
-        self._send(pdu.encode())
 
-    def next_request(self) -> Request:
-        """After a C-STORE request, `data_set` must be read to its end."""
-        encoded = BytesIO()
-        for piece in self._message_part(is_command=True):
-            if encoded.write(piece) and encoded.tell() > MAX_COMMAND_BYTES:
-                raise ProtocolError("its command is too long")
-        try:
-            command = decode(encoded, True, True)
-            kind, has_data = command.CommandField, command.CommandDataSetType != _NO_DATA_SET
-            uids = str(command.AffectedSOPClassUID), str(command.get("AffectedSOPInstanceUID") or "")
-            request = Request(kind, int(command.MessageID), *uids, self._context)
-        except Exception:
-            raise ProtocolError("its command is malformed") from None
-        if (kind, has_data) not in ((C_ECHO, False), (C_STORE, True)):
-            raise ProtocolError("it asked for something other than C-ECHO or C-STORE")
-        return request
+class _Socket(AssociationSocket):
+    assoc: IncomingAssociation
 
-    def data_set(self) -> Iterator[memoryview]:
-        """Each piece is valid until the next is asked for."""
-        return self._message_part(is_command=False)
+    def __init__(self, association: IncomingAssociation, connection: socket.socket) -> None:
+        super().__init__(association, connection)
+        self._connection = connection
+        self._last_sent_type = 0
 
-    def respond(self, request: Request, status: int, comment: str = "") -> None:
-        command = Dataset()
-        command.AffectedSOPClassUID = request.sop_class
-        command.CommandField = request.kind | _RESPONSE
-        command.MessageIDBeingRespondedTo = request.message_id
-        command.CommandDataSetType = _NO_DATA_SET
-        command.Status = status
-        if comment:
-            command.ErrorComment = comment.encode("ascii", "replace").decode()[:64]
-        if request.sop_uid:
-            command.AffectedSOPInstanceUID = request.sop_uid
-        elements = encode(command, True, True) or b""
-        encoded = struct.pack("<HHLL", 0, 0, 4, len(elements)) + elements  # The group's length comes first.
-        room = max(1, (self._proposal.maximum_length_received or MAX_PDU_BYTES) - 6)
-        for start in range(0, len(encoded), room):
-            piece = encoded[start : start + room]
-            flags = _IS_COMMAND | (_IS_LAST if start + room >= len(encoded) else 0)
-            head = struct.pack(">BxLLBB", _DATA, len(piece) + 6, len(piece) + 2, request.context.context_id, flags)
-            self._send(head + piece)
+    @property
+    def ready(self) -> bool:
+        if seconds := self.assoc.poll_seconds():
+            self._wait_for_peer(seconds)
+        return super().ready
 
-    def _message_part(self, *, is_command: bool) -> Iterator[memoryview]:
-        flags = 0
-        while not flags & _IS_LAST:
-            if not self._left_in_pdu:
-                self._open_data_pdu()
-            length, context_id, flags = struct.unpack(">LBB", self._read(6))
-            self._left_in_pdu -= length + 4
-            if length < 2 or self._left_in_pdu < 0 or bool(flags & _IS_COMMAND) != is_command:
-                raise ProtocolError("its fragments are malformed or out of order")
-            if context_id not in self._contexts:
-                raise ProtocolError("it used a presentation context that was not accepted")
-            self._context = self._contexts[context_id]
-            yield from self._pieces(length - 2)
-
-    def _open_data_pdu(self) -> None:
-        kind, length = struct.unpack(">BxL", self._read(6))
-        if kind == _RELEASE:
-            self._read(4)
-            self._send_last(A_RELEASE_RP().encode())
-        if kind in (_RELEASE, _ABORT):
-            raise Ended
-        if kind != _DATA or length < 6:
-            raise ProtocolError("it sent an unexpected PDU")
-        self._left_in_pdu = length
-
-    def _read(self, length: int) -> bytes:
-        return b"".join(bytes(piece) for piece in self._pieces(length))
-
-    def _pieces(self, length: int) -> Iterator[memoryview]:
-        while length:
-            unread = self._unread or self._receive()
-            piece, self._unread = unread[:length], unread[length:]
-            length -= len(piece)
-            yield piece
-
-    def _receive(self) -> memoryview:
-        try:
+    def recv(self, nr_bytes: int) -> bytearray:
+        """Read a PDU's header or body. pynetdicom's own takes any length, 4 KiB at a time, with no time-out."""
+        is_open = self.assoc.requestor.primitive is not None
+        # Some senders do not count the headers of the fragments towards the agreed length.
+        if nr_bytes > (MAX_PDU_BYTES + 1024 if is_open else MAX_REQUEST_BYTES):
+            self.assoc.log_abort("it sent a PDU that is longer than the limit")
+            raise ProtocolError
+        self._connection.settimeout(IDLE_SECONDS if is_open else REQUEST_SECONDS)
+        received = bytearray()
+        while len(received) < nr_bytes:
             if hasattr(socket, "TCP_QUICKACK"):
                 # A sender with Nagle's algorithm holds back a message's end until its start is acknowledged.
                 self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            received = self._connection.recv_into(self._buffer)
-        except OSError:
-            raise Ended from None
-        if not received:
-            raise Ended
-        return self._buffer[:received]
+            if not (piece := self._connection.recv(min(nr_bytes - len(received), 2**18))):
+                break
+            received += piece
+            self.assoc.last_received = time.monotonic()
+        return received
 
-    def _send_last(self, encoded: bytes) -> None:
-        """It is for the caller to hang up. If we did, some would take that for an abort."""
-        self._send(encoded)
-        self._connection.settimeout(HANG_UP_SECONDS)
-        self._receive()
+    def send(self, bytestream: bytes) -> None:
+        self._last_sent_type = bytestream[0]
+        super().send(bytestream)
 
-    def _send(self, encoded: bytes) -> None:
+    def close(self) -> None:
+        """After a rejection or a release, let the caller hang up first. Some take our hanging up for an abort."""
+        if self._last_sent_type in (_REJECTION, _RELEASE_RESPONSE):
+            self._wait_for_peer(HANG_UP_SECONDS)
+        super().close()
+
+    def _wait_for_peer(self, seconds: float) -> None:
+        with suppress(OSError, ValueError):  # The connection is closed already.
+            select.select([self._connection], [], [], seconds)
+
+
+class _UpperLayer(DULServiceProvider):
+    assoc: IncomingAssociation
+
+    def run_reactor(self) -> None:
         try:
-            self._connection.sendall(encoded)
-        except OSError:
-            raise Ended from None
+            super().run_reactor()
+        except Exception as error:  # Left uncaught, its traceback would print what the peer sent.
+            self.assoc.log_abort(error if isinstance(error, ProtocolError) else "it sent a malformed message")
+            abort = A_P_ABORT()
+            abort.provider_reason = 0
+            if self.socket:
+                self.socket.send(A_ABORT_RQ(abort).encode())
+        finally:
+            # Wake the association if it still waits for a request, so that the connection is given up at once.
+            self.to_user_queue.put(None)  # type: ignore[arg-type]
+
+    def _send(self, pdu: Any) -> None:
+        if pdu.pdu_type == _ABORT and not self.assoc.is_aborted:
+            self.assoc.log_abort("it sent something that is not DICOM, or is out of order")
+        self._idle_timer.restart()
+        super()._send(pdu)
+
+    def _decode_pdu(self, bytestream: bytearray) -> Any:
+        if bytestream[0] == _REQUEST and len(bytestream) >= _CALLING_TITLE.stop:
+            for field in (_CALLED_TITLE, _CALLING_TITLE):
+                title = bytestream[field].partition(b"\0")[0].strip()
+                bytestream[field] = (title or BLANK_TITLE.encode()).ljust(16)
+        return super()._decode_pdu(bytestream)
 
 
-def _answered(proposed: PresentationContext) -> PresentationContext:
-    """The sender's first choice spares it converting, but a lossy one could make it throw detail away."""
-    if not proposed.transfer_syntax or not proposed.abstract_syntax:
-        raise ProtocolError("it proposed an empty presentation context")
-    readable = [syntax for syntax in proposed.transfer_syntax if syntax in READABLE_TRANSFER_SYNTAXES]
-    readable.sort(key=lambda syntax: (syntax in LOSSY, syntax == BIG_ENDIAN))
-    is_known = proposed.abstract_syntax == VERIFICATION or is_image_class(proposed.abstract_syntax)
-    answer = PresentationContext()
-    answer.context_id, answer.abstract_syntax = proposed.context_id, proposed.abstract_syntax
-    answer.transfer_syntax = [(readable or proposed.transfer_syntax)[0]]
-    answer.result = _UNKNOWN_CLASS if not is_known else _ACCEPTED if readable else _UNKNOWN_SYNTAX
-    return answer
+class _Messages(DIMSEServiceProvider):
+    assoc: IncomingAssociation
+
+    @property
+    def maximum_pdu_size(self) -> int:
+        return super().maximum_pdu_size or 0  # A caller that states no limit has none.
+
+    def get_msg(self, block: bool = False) -> Any:
+        if not block and (seconds := self.assoc.poll_seconds()):
+            with suppress(queue.Empty):
+                return self.msg_queue.get(timeout=seconds)
+        return super().get_msg(block)
+
+    def receive_primitive(self, primitive: P_DATA) -> None:
+        """Check each fragment, and give each message a `Spool` in place of pynetdicom's buffer in memory.
+
+        pynetdicom can write to a file too, but sets no limit on it and leaves it behind when the sender hangs up.
+        """
+        for context_id, fragment in primitive.presentation_data_value_list:
+            message = self.message = self.message or DIMSEMessage()
+            is_command = bool(fragment[0] & _IS_COMMAND)
+            if context_id not in self.assoc._accepted_cx:
+                raise ProtocolError("it used a presentation context that was not accepted")
+            if is_command != (message.context_id is None):
+                raise ProtocolError("its fragments are out of order")
+            if is_command and message.encoded_command_set.tell() + len(fragment) > MAX_COMMAND_BYTES:
+                raise ProtocolError("its command is too long")
+            if self.msg_queue.qsize() >= MAX_UNANSWERED_REQUESTS:
+                raise ProtocolError("it sends requests without waiting for the answers")
+            if not is_command and not isinstance(message.data_set, Spool):
+                message.data_set = Spool(message.command_set, self.assoc._accepted_cx[context_id].transfer_syntax[0])
+                self.assoc.spools.add(message.data_set)
+            single = P_DATA()
+            single.presentation_data_value_list.append((context_id, fragment))
+            super().receive_primitive(single)

@@ -1,4 +1,4 @@
-"""The DICOM receiver: who may call, how many at once, and the work that follows their images."""
+"""The DICOM receiver: its server, and the background work on the images that it receives."""
 
 import ipaddress
 import logging
@@ -8,42 +8,40 @@ import socketserver
 import threading
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
+from pynetdicom import AE, evt
+from pynetdicom.pdu_primitives import A_ASSOCIATE
+from pynetdicom.transport import ThreadedAssociationServer
 
 from coding.errors import Refused
 from coding.jobs.queue import due_jobs
 from coding.jobs.running import run_next
 from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, keep_leases, repeating
 from coding.models import Batch, Job
-from coding.pacs import association, chores, storing
-from coding.pacs.association import Association, Ended, ProtocolError
-from coding.pacs.identity import AE_TITLE
+from coding.pacs import chores, storing
+from coding.pacs.association import IncomingAssociation
+from coding.pacs.identity import AE_TITLE, IMPLEMENTATION_UID
+from coding.pacs.negotiation import VERIFICATION, Rejection, choose_contexts, rejection_of
 from coding.pacs.reception import OpenBatches
 
 log = logging.getLogger(__name__)
 
 MAX_ASSOCIATIONS = 32
 MAX_CONNECTIONS = 128
-"""Those past MAX_ASSOCIATIONS are only told to come back later."""
+"""Connections beyond MAX_ASSOCIATIONS are accepted only to tell the caller to try again later."""
 LONGEST_DEFERRAL = timedelta(seconds=30)
 
 _AE_TITLE = re.compile(r"[ -\[\]-~]{1,16}")
-_OBJECTIONS = {
-    association.UNKNOWN_CALLER: "its AE title is not among the allowed callers",
-    association.NOT_OUR_TITLE: f"it called another AE title than {AE_TITLE}",
-    association.UNKNOWN_CONTEXT: "its application context is not DICOM's",
-    association.TOO_BUSY: "too many associations are open",
-}
 
 
 def ae_titles(given: Collection[str]) -> list[str]:
-    """Each of `given` may be several, parted by commas."""
+    """Parse and check AE titles. Each string may hold several, separated by commas."""
     titles = [title.strip() for several in given for title in several.split(",") if title.strip()]
     for title in titles:
         if not _AE_TITLE.fullmatch(title):
@@ -51,8 +49,9 @@ def ae_titles(given: Collection[str]) -> list[str]:
     return titles
 
 
-class Receiver(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
+class Receiver(ThreadedAssociationServer):
+    """pynetdicom's server, with our rules on who may call and how many at once."""
+
     daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
@@ -63,13 +62,15 @@ class Receiver(socketserver.ThreadingTCPServer):
         warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote what was sent.
         try:
             found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
-            self.address_family, *_, address = min(found)  # IPv4, if the name has both.
+            *_, address = min(found)  # IPv4, if the name has both.
             if not allowed and not ipaddress.ip_address(address[0]).is_loopback:
                 raise Refused(
                     f"Other machines can reach {host}, so name the callers that may send: "
                     "--allow AE_TITLE, or IRMA_ALLOWED_CALLERS."
                 )
-            super().__init__(address, socketserver.BaseRequestHandler)  # type: ignore[arg-type]
+            entity = AE(AE_TITLE)
+            entity.implementation_class_uid = IMPLEMENTATION_UID
+            super().__init__(entity, address, AE_TITLE, contexts=[])  # type: ignore[arg-type]
         except OSError as error:
             raise Refused(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
 
@@ -77,48 +78,36 @@ class Receiver(socketserver.ThreadingTCPServer):
         return self._connections.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        facts = {"address": client_address[0]}
-        try:
-            peer = Association(request)
-            try:
-                self._admit(peer, facts)
-            except ProtocolError as error:
-                log.warning("Aborted an association: %s", error, extra={"fields": facts})
-                peer.abort()
-        except Ended:
-            pass
-        finally:
-            self._connections.release()
-            connection.close()
+        """Serve one connection, in a thread of its own."""
+        with ExitStack() as cleanup:
+            cleanup.callback(self.shutdown_request, request)
+            cleanup.callback(self._connections.release)
+            cleanup.callback(connection.close)
+            association = IncomingAssociation(self.ae, request, client_address)
+            association.bind(evt.EVT_REQUESTED, self._admit, [cleanup])
+            association.bind(evt.EVT_C_STORE, storing.answer_store, [self.batches])
+            association.run()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.exception("An association failed")
 
-    def _admit(self, peer: Association, facts: dict[str, str]) -> None:
-        caller = facts["caller"] = peer.read_proposal()
-        objection = peer.objection(self.allowed)
-        if objection or not self._associations.acquire(blocking=False):
-            objection = objection or association.TOO_BUSY
-            log.warning("Refused a caller: %s", _OBJECTIONS[objection], extra={"fields": facts})
-            peer.reject(objection)
-            return
-        try:
-            peer.accept()
-            while True:
-                self._answer(peer, caller)
-        finally:
-            self._associations.release()
+    def shutdown(self) -> None:
+        socketserver.BaseServer.shutdown(self)  # pynetdicom's own works only for a server that `AE` has started.
 
-    def _answer(self, peer: Association, caller: str) -> None:
-        request = peer.next_request()
-        if request.kind == association.C_ECHO:
-            peer.respond(request, storing.SUCCESS)
+    def _admit(self, event: evt.Event, cleanup: ExitStack) -> None:
+        """Reject the request, or say which contexts to accept. If this fails, no context is accepted."""
+        association = cast(IncomingAssociation, event.assoc)
+        request = cast(A_ASSOCIATE, association.requestor.primitive)
+        association.log_fields["caller"] = request.calling_ae_title
+        rejection = rejection_of(request, self.allowed)
+        if rejection or not self._associations.acquire(blocking=False):
+            rejection = rejection or Rejection.TOO_BUSY
+            log.warning("Refused a caller: %s", rejection.cause, extra={"fields": association.log_fields})
+            association.acse.send_reject(*rejection.codes)
+            association.kill()  # Waits until the rejection has been sent.
             return
-        data_set = peer.data_set()
-        status, comment = storing.store(request, data_set, caller, self.batches)
-        for _ in data_set:  # A sender hears a refusal only once it has sent everything.
-            pass
-        peer.respond(request, status, comment)
+        cleanup.callback(self._associations.release)
+        association.acceptor.supported_contexts = choose_contexts(request)
 
 
 @contextmanager
@@ -150,10 +139,8 @@ def _our_jobs() -> QuerySet[Job]:
 
 def answers(host: str, port: int, caller: str) -> bool:
     """Whether a receiver there answers a C-ECHO."""
-    from pynetdicom import AE
-
     entity = AE(caller)
-    entity.add_requested_context(association.VERIFICATION)
+    entity.add_requested_context(VERIFICATION)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = 10
     opened = entity.associate({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, ae_title=AE_TITLE)
     if not opened.is_established:

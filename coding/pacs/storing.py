@@ -1,24 +1,24 @@
-"""One C-STORE: spool the data set as it came, ingest it like any file, and choose the status."""
+"""Answer one C-STORE request: import the received file like any other, and choose the status."""
 
 import logging
 import secrets
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from django.db import connection
-from pydicom.uid import UID
-from pynetdicom.dsutils import create_file_meta, encode_file_meta
+from pydicom import Dataset
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.events import Event
 
 from coding.imaging import limits
 from coding.ingest.sources import new_source
 from coding.ingest.stages import BatchEnded, ingest_now, refuse_now
 from coding.jobs.running import transient_cause
 from coding.models import Source, Status
-from coding.pacs.association import VERIFICATION, Ended, ProtocolError, Request
-from coding.pacs.identity import IMPLEMENTATION_UID
+from coding.pacs.negotiation import VERIFICATION
 from coding.pacs.reception import OpenBatches
-from coding.storage.scratch import scratch_file
+from coding.pacs.spool import Spool
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +34,27 @@ UNREADABLE = 0xC000
 _FAILURES: dict[str, int] = {Status.SKIPPED: NOT_AN_IMAGE, Status.FAILED: UNREADABLE}
 
 
-def store(request: Request, data_set: Iterator[memoryview], caller: str, batches: OpenBatches) -> tuple[int, str]:
-    """The status, and why if it is a failure. The caller reads whatever is left of the data set."""
-    if request.sop_class == VERIFICATION or request.sop_class != request.context.abstract_syntax:
+def answer_store(event: Event, batches: OpenBatches) -> Dataset:
+    """pynetdicom's handler for C-STORE. It answers with success only after the de-identified copy is stored."""
+    request, answer = cast(C_STORE, event.request), Dataset()
+    with cast(Spool, request.DataSet) as spool:  # The identified file is deleted before the sender hears back.
+        answer.Status, reason = _store(event, request, spool, batches)
+    if reason:
+        answer.ErrorComment = reason.encode("ascii", "replace").decode()[:64]
+    return answer
+
+
+def _store(event: Event, request: C_STORE, spool: Spool, batches: OpenBatches) -> tuple[int, str]:
+    """Returns the status, and the reason if it is a failure."""
+    sop_class, sop_uid = request.AffectedSOPClassUID, request.AffectedSOPInstanceUID or ""
+    if sop_class == VERIFICATION or sop_class != event.context.abstract_syntax:
         return CLASS_NOT_SUPPORTED, "not the SOP class that was negotiated"
     try:
-        with scratch_file() as path:
-            fits = _spool(request, data_set, path)
-            source = _take_in(request, path if fits else None, caller, batches)
-            if not fits:
-                return TOO_LARGE, source.reason
-    except (Ended, ProtocolError):
-        raise
+        if spool.error:
+            raise spool.error
+        source = _import(sop_uid, None if spool.is_too_large else spool.path, event.assoc.requestor.ae_title, batches)
+        if spool.is_too_large:
+            return TOO_LARGE, source.reason
     except Exception as error:
         connection.close()
         reason = transient_cause(error)
@@ -54,30 +63,15 @@ def store(request: Request, data_set: Iterator[memoryview], caller: str, batches
     return (_FAILURES[source.status], source.reason) if source.status in _FAILURES else (SUCCESS, "")
 
 
-def _take_in(request: Request, path: Path | None, caller: str, batches: OpenBatches) -> Source:
-    """If the batch is erased meanwhile, the image goes into the caller's next one. No `path` means too large."""
+def _import(sop_uid: str, path: Path | None, caller: str, batches: OpenBatches) -> Source:
+    """Import the file into the caller's batch, or into its next one if that batch is erased meanwhile.
+
+    Without a `path`, record that the file was too large.
+    """
     while True:
         with batches.batch_of(caller) as batch, suppress(BatchEnded):
-            source = new_source(f"{caller}/{request.sop_uid[:128]}", batch=batch)
+            source = new_source(f"{caller}/{sop_uid[:128]}", batch=batch)
             source.place = secrets.token_hex(16)  # The same instance may be sent again.
             if path:
                 return ingest_now(source, path)
             return refuse_now(source, f"larger than the limit of {limits.MAX_FILE_BYTES // 2**30} GB")
-
-
-def _spool(request: Request, data_set: Iterator[memoryview], path: Path) -> bool:
-    """Write a DICOM file. False if it would be too large."""
-    meta = create_file_meta(
-        sop_class_uid=UID(request.sop_class),
-        sop_instance_uid=UID(request.sop_uid or IMPLEMENTATION_UID),
-        transfer_syntax=request.context.transfer_syntax[0],
-        implementation_uid=UID(IMPLEMENTATION_UID),
-        implementation_version="IRMA",
-    )
-    with path.open("wb") as file:
-        size = file.write(bytes(128) + b"DICM" + encode_file_meta(meta))
-        for piece in data_set:
-            size += file.write(piece)
-            if size > limits.MAX_FILE_BYTES:
-                return False
-    return True

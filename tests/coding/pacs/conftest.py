@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 
 import pytest
@@ -5,7 +6,7 @@ from django.utils import timezone
 
 from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Job
-from coding.pacs import dicomweb
+from coding.pacs import dicomweb, receiver, reception
 from coding.pacs.pull import start_pull
 from coding.pacs.servers import save_server
 from coding.pacs.write_back import start_write_back
@@ -70,3 +71,11 @@ def send(site, server):
         return {name: value for name, value in job.result.items() if value}
 
     return sent
+
+
+@pytest.fixture
+def listening(site):
+    with receiver.Receiver("127.0.0.1", 0, ["CR1", "CR2"], reception.OpenBatches()) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,8 +1,5 @@
 import errno
 import io
-import socket
-import struct
-import threading
 from contextlib import contextmanager
 
 import numpy as np
@@ -23,14 +20,6 @@ from testbed.dicom_factory import make_dicom
 
 CR = uid.ComputedRadiographyImageStorage
 USUAL = [(CR, uid.ExplicitVRLittleEndian), (Verification, uid.ImplicitVRLittleEndian)]
-
-
-@pytest.fixture
-def listening(site):
-    with receiver.Receiver("127.0.0.1", 0, ["CR1", "CR2"], reception.OpenBatches()) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @contextmanager
@@ -124,7 +113,7 @@ def test_an_image_past_the_size_limit_is_refused(listening, monkeypatch):
 @pytest.mark.parametrize(
     ("place", "error", "status"),
     [
-        ("coding.pacs.storing.encode_file_meta", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
+        ("coding.pacs.spool.encode_file_meta", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
         ("coding.storage.files.save_image", OSError(errno.ENOSPC, "No space left on device"), 0xA700),
         ("coding.ingest.batches.open_batch", OperationalError("connection refused"), 0xA700),
         ("coding.privacy.new_images.add_to_tallies", OperationalError("connection refused"), 0xA700),
@@ -143,28 +132,6 @@ def test_a_fault_of_ours_is_no_success_and_sending_again_mends_it(listening, mon
         assert answer.Status == status and "Zebrowood" not in answer.ErrorComment
         assert not Image.objects.exists() and not list(scratch_folder().iterdir())
         assert association.send_c_store(dataset).Status == 0
-
-
-def test_a_sender_that_hangs_up_in_mid_image_leaves_no_file(listening):
-    def fragment(flags, content, missing=0):
-        return struct.pack(">BxLLBB", 4, len(content) + missing + 6, len(content) + missing + 2, 1, flags) + content
-
-    elements = {0x2: CR.encode() + b"\0", 0x100: b"\1\0", 0x110: b"\1\0", 0x800: b"\0\0", 0x1000: b"1.23"}
-    command = b"".join(struct.pack("<HHL", 0, tag, len(value)) + value for tag, value in elements.items())
-    with calling(listening) as association:
-        association.dul.socket.send(fragment(3, command) + fragment(2, b"Zebrowood", missing=1000))
-        wait_until(lambda: list(scratch_folder().iterdir()))
-        association.abort()
-    wait_until(lambda: not list(scratch_folder().iterdir()))
-    assert not Source.objects.exists()
-
-
-@pytest.mark.parametrize("opening", [b"GET / ", b"\1\0\xff\xff\xff\xff", b"\1\0\0\0\0\4junk"])
-def test_what_is_not_dicom_is_aborted_at_once(listening, opening):
-    with socket.create_connection(listening.server_address, 10) as connection:
-        connection.sendall(opening)
-        assert connection.recv(1) == b"\7"
-    assert receiver.answers(*listening.server_address, "CR1")
 
 
 def test_one_association_too_many_is_told_to_come_back(request, monkeypatch):
