@@ -14,6 +14,7 @@ from coding.exports.formats import FORMATS
 from coding.exports.selection import Row, Selection
 from coding.exports.splits import assign_splits
 from coding.exports.withdrawn_images import every_withdrawal
+from coding.filters import for_audit_trail
 from coding.jobs.queue import Progress
 from coding.models import AuditEvent, Image, Release, Site, User
 from coding.site.scheme import site_scheme
@@ -71,9 +72,9 @@ class Export:
         return f"irma-{what}{kind}{self.format.extension}"
 
     def log(self) -> None:
-        """A finding is typed text, which the audit trail must not keep."""
+        """Record this export in the audit trail."""
         order = self.order
-        filters = {name: "given" if name == "finding" else value for name, value in order.filters.items() if value}
+        filters = for_audit_trail(order.filters)
         action = "identified export" if order.identified else "export"
         AuditEvent.log(self.user, action, format=order.format, release=order.release, filters=filters)
 

@@ -26,7 +26,7 @@ FAILURES_KEPT = 100
 
 
 def start_write_back(admin: User, server: PacsServer, filters: Mapping[str, Any]) -> Job:
-    """`filters` are those of `ImageFilter`."""
+    """`filters` are those of `IMAGE_FILTERS`."""
     filters = {name: value for name, value in filters.items() if value}
     _confirmed(filters)
     if server.needs_credentials:

@@ -10,7 +10,7 @@ from coding.imaging import redaction
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Box, box_slices
 from coding.imaging.stored import StoredScan
-from coding.ledger.recording import announce, changing_references
+from coding.ledger.recording import changing_references
 from coding.models import Flag, Image, User
 from coding.privacy import screening
 from coding.storage import files
@@ -71,6 +71,4 @@ def _replace(admin: User | None, image: Image, copy: Path) -> None:
     screening.replace_stored_copy(admin, image, copy)
     if was_flagged:  # The other site's reviewer has not seen what a reader here may have seen.
         with changing_references() as site:
-            announce(
-                site, list(Image.objects.kept().filter(pk=image.pk).values_list("pk", flat=True)), flag=Flag.READER
-            )
+            screening.set_flag(site, [image.pk], Flag.READER)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from uuid import UUID, uuid4
 
-from coding.ledger.recording import announce, append, regions_as_known
+from coding.ledger.recording import append, mark_changed, regions_as_known
 from coding.models import Decision, DecisionKind, How, Image, ReleasedImage, Site, State
 from coding.models.releases import Split
 from coding.privacy.patients.ids import assign_patients
@@ -38,7 +38,7 @@ def _set_finding_and_regions(site: Site, image: Image, row: ReleasedImage, earli
         image.given_regions = row.regions
     if (image.finding, image.given_regions) != before:
         labels = {"finding": image.finding, "given_regions": image.given_regions}
-        announce(site, [image.pk], **labels, region_bits=regions_as_known(image))
+        mark_changed(site, [image.pk], **labels, region_bits=regions_as_known(image))
 
 
 def take_back_codes(site: Site, origin: Origin, image_ids: Collection[int]) -> int:

@@ -6,9 +6,10 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from coding.ledger.recording import announce, changing_references
+from coding.ledger.recording import changing_references
 from coding.models import Flag, How, Image, Release, ReleasedImage, State, User
 from coding.models.releases import ReleasedImageQuerySet, Removal
+from coding.privacy import screening
 from coding.privacy.erasing import erase_images
 from coding.privacy.patients.ids import withdraw_patients
 from coding.releases import blackouts
@@ -93,7 +94,7 @@ def _flag(admin: User | None, origin: Origin, removals: list[Removal]) -> None:
     """Once, so that a reviewer here has the last word."""
     with changing_references() as site:
         ids = set(_rows_of(origin, removals).filter(image__flag="").values_list("image", flat=True))
-        announce(site, list(ids), flag=Flag.READER)
+        screening.set_flag(site, list(ids), Flag.READER)
         Removal.objects.filter(pk__in=[removal.pk for removal in removals]).update(flag_raised=True)
         add_changes(origin.release, flagged=len(ids))
 
