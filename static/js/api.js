@@ -1,7 +1,7 @@
-// The one way in which pages call the REST API.
+// All pages call the REST API through this module.
 
 export class ApiError extends Error {
-  /** `status` is 0 when the server could not be reached. `body` is the API's error, with any facts. */
+  /** `status` is 0 when the server could not be reached. `body` is the API's error response. */
   constructor(status, body) {
     super(body.detail);
     this.status = status;
@@ -10,7 +10,7 @@ export class ApiError extends Error {
 }
 
 // Read each time: signing in again in another tab changes it.
-const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1] ?? "";
+export const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1] ?? "";
 
 /** `body` is a FormData, or anything to be sent as JSON. */
 export async function api(method, path, body, options = {}) {

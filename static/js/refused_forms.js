@@ -1,11 +1,11 @@
-// A refused form comes back as a fresh page with the reason on it. This puts back what had been typed and chosen.
+// After the server refuses a form, the page reloads with the reason. This script restores what the user had entered.
 const KEY = "irma-sent-form";
 const KEPT = "input:is(:not([type]), [type=text], [type=number], [type=checkbox]), select, textarea";
 
 // A form with autocomplete="off" holds a patient's id or a PACS login, which must not be stored.
 const forms = () => [...document.querySelectorAll("main form[method=post]:not([autocomplete=off])")];
 const fieldsOf = (form) => [...form.querySelectorAll(KEPT)];
-// The hidden fields tell apart forms that share an address, and change when what the form was about has changed.
+// Identifies a form across the reload. Hidden fields tell apart forms with one address, and change with the data.
 function nameOf(form) {
   const hidden = [...form.querySelectorAll("[type=hidden]:not([name=csrfmiddlewaretoken])")].map((field) => field.value);
   const visible = fieldsOf(form).map((field) => (field.type === "checkbox" ? field.value : field.name));
@@ -25,7 +25,7 @@ const refused = sent && refusal && forms().find((form) => nameOf(form) === sent.
 if (refused) {
   fieldsOf(refused).forEach((field, place) => Object.assign(field, sent.fields[place]));
   refused.closest("details")?.setAttribute("open", "");
-  // The reason goes to the form, which may be far down a list.
+  // Show the reason next to the form, which may be far down the page.
   (refused.closest(".case, .columns") ?? refused).before(refusal);
   refusal.scrollIntoView({ block: "center" });
   fieldsOf(refused)[0]?.focus({ preventScroll: true });

@@ -1,4 +1,4 @@
-// The search form posts itself through htmx; this adds dropping a file, and keeps its fields in step.
+// The search form posts itself through htmx; this adds dropping a file, and enables the fields that apply to the method.
 const form = document.querySelector("#search");
 const { file, method, options } = form.elements;
 

@@ -1,4 +1,4 @@
-// On every page: menus close like menus, what cannot be undone asks first, and a refused form keeps its text.
+// On every page: menus close on Escape or a click elsewhere, buttons can ask for confirmation, and refused forms refill.
 import "./refused_forms.js";
 
 const openMenus = () => document.querySelectorAll(".bar details[open]");

@@ -1,4 +1,4 @@
-// Sends dropped files and folders as one batch, in several requests so that any number will go.
+// Sends dropped files and folders as one batch, split over several requests because a request's size is limited.
 import { api } from "./api.js";
 
 const FILES_A_REQUEST = 40;
@@ -37,7 +37,7 @@ function* inRequests(found) {
   yield group;
 }
 
-// A list that was picked by itself is a code file. One inside a folder goes with its path, and the server judges it.
+// A table that was picked directly is a code file. For one inside a folder, the server decides.
 const isCodeFile = ({ path }) => CODE_FILE.test(path) && !path.includes("/");
 
 async function send(found) {
@@ -63,7 +63,7 @@ async function send(found) {
     sending = false;
     location.assign(`/batches/${batch.id}/`);
   } catch (error) {
-    const sent = bar.value ? ` ${bar.value} files did arrive. Send all again: none will be doubled.` : "";
+    const sent = bar.value ? ` ${bar.value} files arrived. Send them all again: duplicates are not stored twice.` : "";
     status.textContent = error.message + sent;
     sending = false;
     if (batch) await api("POST", `batches/${batch.id}/files/`, new FormData()).catch(() => {});
@@ -85,7 +85,7 @@ document.addEventListener("dragleave", () => zone.classList.remove("over"));
 document.addEventListener("drop", async (event) => {
   event.preventDefault();
   zone.classList.remove("over");
-  // The items are gone once this handler first waits, so take them all now.
+  // The browser empties the list at the first `await`, so read it now.
   const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
   const dropped = items.map((item) => ({ entry: item.webkitGetAsEntry(), file: item.getAsFile() }));
   const found = [];

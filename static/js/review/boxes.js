@@ -18,10 +18,10 @@ function resized([left, top, right, bottom], dx, dy) {
 export class BoxEditor {
   #boxes = new Map();
 
-  /** `sheet` is exactly as large as the picture. `home` gets the focus when a box is removed. */
-  constructor(sheet, home) {
+  /** `sheet` is exactly as large as the picture. `focusAfterRemoval` gets the focus when a box is removed. */
+  constructor(sheet, focusAfterRemoval) {
     this.sheet = sheet;
-    this.home = home;
+    this.focusAfterRemoval = focusAfterRemoval;
     sheet.addEventListener("pointerdown", (event) => this.#press(event));
     sheet.addEventListener("keydown", (event) => this.#key(event));
   }
@@ -92,7 +92,7 @@ export class BoxEditor {
       this.#place(event.target, (event.shiftKey ? resized : moved)(box, dx, dy));
     } else if (box && (event.key === "Delete" || event.key === "Backspace")) {
       this.#remove(event.target);
-      this.home.focus();
+      this.focusAfterRemoval.focus();
     } else return;
     event.preventDefault();
   }

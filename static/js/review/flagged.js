@@ -1,8 +1,9 @@
 // The grid of flagged images: black out or clear, one image or a selection.
 import { api } from "../api.js";
+import { counted } from "../dom.js";
 import { BoxEditor } from "./boxes.js";
 
-const images = (count) => `${count} image${count === 1 ? "" : "s"}`;
+const images = (count) => counted(count, "image");
 const QUESTIONS = {
   "black-out": (count) => `Black out the boxes in ${images(count)}? The stored pixels change for good.`,
   "clear-flag": (count) => `Clear ${images(count)}? ${count === 1 ? "It" : "They"} may then go to clients and exports with nothing blacked out.`,
@@ -37,7 +38,7 @@ class Card {
         const { action } = button.dataset;
         const nothingToDo = action === "black-out" && !this.editor.boxes.length;
         if (!nothingToDo && !confirm(QUESTIONS[action](1))) return;
-        await this.settle(action);
+        await this.apply(action);
         this.result.focus({ preventScroll: true }); // The button is disabled now, and Tab should go on from here.
       });
     }
@@ -48,7 +49,7 @@ class Card {
     this.screening = screening;
     const { text_views: found, text_boxes: boxes, frames, screened } = screening;
     const option = ({ frame, title, picture }) => new Option(frames > 1 ? `Frame ${frame + 1}: ${title}` : title, picture);
-    const preview = new Option("The usual preview", this.picture.dataset.preview);
+    const preview = new Option("The default preview", this.picture.dataset.preview);
     // Earlier views stay, so that the reviewer can check a blackout where the text was.
     const options = [...found.map(option), ...this.views.options, preview];
     this.views.replaceChildren(...new Map(options.map((entry) => [entry.value, entry])).values());
@@ -67,8 +68,8 @@ class Card {
     this.picture.src = this.views.value + (this.blackouts ? `?blackouts=${this.blackouts}` : "");
   }
 
-  /** Whether the flag is gone. The card stays where it is, and shows the outcome. */
-  async settle(action) {
+  /** Black out or clear the image, and show the outcome on its card. Returns whether the flag is gone. */
+  async apply(action) {
     const blackOut = action === "black-out";
     const { boxes } = this.editor;
     if (blackOut && !boxes.length) return this.#say("Draw a box first.", false);
@@ -133,10 +134,10 @@ for (const button of selectionButtons) {
     working = true;
     showSelection();
     for (const card of chosen) {
-      done += await card.settle(action);
+      done += await card.apply(action);
       outcome.textContent = `${done} of ${chosen.length} done.`;
     }
-    if (done < chosen.length) outcome.textContent += " The others say why not, and stay selected.";
+    if (done < chosen.length) outcome.textContent += " The others stay selected, and each shows the reason.";
     working = false;
     showSelection();
   });

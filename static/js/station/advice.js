@@ -1,7 +1,8 @@
-// The suggestions in words, how sure they are, and what the reader should know about them.
-import { $, element, focusStage, start } from "./dom.js";
-import { SUGGESTIONS_SHOWN } from "./offers.js";
-import { AXES, brief, nameIn, restOf } from "./scheme.js";
+// Shows the suggestions with their confidence, and any warnings about them.
+import { element } from "../dom.js";
+import { SUGGESTIONS_SHOWN } from "./candidates.js";
+import { $, focusStage, start } from "./page.js";
+import { AXES, nameIn, shortTitle, subtitleOf } from "./scheme.js";
 
 const KEYS = ["Enter", "J", "K", "L"];
 const VERDICTS = { sure: "Sure", unsure: "Unsure: check it", unfamiliar: "Unfamiliar image" };
@@ -14,7 +15,7 @@ export function verdictOf(result) {
   return result.suggestions[0]?.confidence >= start.sure ? "sure" : "unsure";
 }
 
-function remarksOn(result) {
+function warningsAbout(result) {
   const { suggestions, sure_part: surePart, header } = result;
   const remark = (text, tone = "quiet") => element(`span.${tone}`, {}, text);
   const onlyPartSure = suggestions.length && verdictOf(result) === "unsure" && /[^*-]/.test(surePart.code) && surePart.code.includes("*");
@@ -22,7 +23,7 @@ function remarksOn(result) {
     result.unfamiliar && remark("This image is unlike any reference, so the suggestions are guesses.", "danger"),
     header.conflicts.length && remark(`The header disagrees on ${header.conflicts.map((axis) => `${axis} (it says ${nameIn(header.code, axis)})`).join(" and ")}.`, "caution"),
     onlyPartSure && element("span", {}, "Sure only of ", element("strong", {}, sureWords(surePart)), " ", element("code", {}, surePart.code), "."),
-    suggestions[0]?.mirrored && remark("Rests on mirrored references: check the side.", "caution"),
+    suggestions[0]?.mirrored && remark("Based on mirrored references: check the side.", "caution"),
     suggestions.length && !result.neighbours.length && remark("There are no references yet: this comes from the header or the batch."),
   ].filter(Boolean);
 }
@@ -32,21 +33,21 @@ function sureWords({ title, words }) {
 }
 
 export class Advice {
-  constructor(draft, offers) {
-    Object.assign(this, { draft, offers });
+  constructor(draft, candidates) {
+    Object.assign(this, { draft, candidates });
     draft.addEventListener("change", () => this.#markChosen());
   }
 
-  /** `absence` says why there is no result, if there is none. */
-  render(absence = "") {
-    const { result } = this.offers;
+  /** `emptyMessage` is shown when there is no result. */
+  render(emptyMessage = "") {
+    const { result } = this.candidates;
     const suggestions = result?.suggestions.slice(0, SUGGESTIONS_SHOWN) ?? [];
     $("#advice").dataset.verdict = suggestions.length ? verdictOf(result) : "";
     $("#suggestions").replaceChildren(...suggestions.map((suggestion, place) => this.#row(suggestion, place)));
-    $("#remarks").replaceChildren(...(result ? remarksOn(result) : []));
-    if (result?.blind) absence = "This is a blind second reading: there are no suggestions or neighbours. Search by words or use the menus.";
-    else if (result) absence = "No references yet. Search by words or use the menus: each code that you save is suggested from the next image on.";
-    Object.assign($("#no-advice"), { hidden: suggestions.length > 0 || !absence, textContent: absence });
+    $("#remarks").replaceChildren(...(result ? warningsAbout(result) : []));
+    if (result?.blind) emptyMessage = "This is a blind second reading: there are no suggestions or neighbours. Search by words or use the menus.";
+    else if (result) emptyMessage = "No references yet. Search by words or use the menus: each code that you save is suggested from the next image on.";
+    Object.assign($("#no-advice"), { hidden: suggestions.length > 0 || !emptyMessage, textContent: emptyMessage });
     for (const axis of AXES) {
       const share = suggestions.length ? result.axis_confidence[axis] : undefined;
       const cell = $(`[data-axis=${axis}] .share`);
@@ -59,7 +60,7 @@ export class Advice {
 
   #row(suggestion, place) {
     const onclick = () => {
-      this.draft.take(this.offers.suggestion(place));
+      this.draft.take(this.candidates.suggestion(place));
       focusStage();
     };
     const marks = [suggestion.mirrored && "mirrored", suggestion.local && "own code"].filter(Boolean);
@@ -67,18 +68,18 @@ export class Advice {
       "button",
       { onclick, "data-code": suggestion.code, title: Object.values(suggestion.words).join("\n") },
       element("kbd", {}, KEYS[place]),
-      element("span.title.cut", {}, brief(suggestion.title), place > 0 && element("span.quiet", {}, ` · ${restOf(suggestion)}`)),
+      element("span.title.cut", {}, shortTitle(suggestion.title), place > 0 && element("span.quiet", {}, ` · ${subtitleOf(suggestion)}`)),
       element("span", {}, ...marks.flatMap((mark) => [element("span.badge", {}, mark), " "]), element("code", {}, suggestion.code)),
       element("span.share", {}, percent(suggestion.confidence)),
-      place === 0 && element("span.rest.cut", {}, restOf(suggestion)),
-      place === 0 && element("span.verdict", {}, VERDICTS[verdictOf(this.offers.result)]),
+      place === 0 && element("span.rest.cut", {}, subtitleOf(suggestion)),
+      place === 0 && element("span.verdict", {}, VERDICTS[verdictOf(this.candidates.result)]),
     );
     return element("li", {}, button);
   }
 
   #markChosen() {
     for (const button of $("#suggestions").querySelectorAll("button")) {
-      button.setAttribute("aria-pressed", button.dataset.code === this.draft.offer?.code);
+      button.setAttribute("aria-pressed", button.dataset.code === this.draft.candidate?.code);
     }
   }
 }

@@ -1,5 +1,6 @@
-// What is written around the image: its header, its badges, a note on it, and how the queue stands.
-import { $, counted, element, start } from "./dom.js";
+// The texts around the image: its header fields, badges and note, and the queue's progress.
+import { counted, element } from "../dom.js";
+import { $, start } from "./page.js";
 
 const FIELDS = [
   ["Modality", "Modality"], ["BodyPartExamined", "Part"], ["ViewPosition", "View"], ["Laterality", "Side"],
@@ -44,18 +45,18 @@ export function captionImage(image) {
   $("#series").hidden = !image?.slices.length;
 }
 
-export function captionQueue(handout, decided) {
-  if (!handout) return;
-  $("#order").textContent = start.orders[handout.order];
-  const waiting = `${handout.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.queue_request).some((name) => name !== "order") ? " in all" : ""}`;
-  $("#progress").textContent = decided ? `${waiting} · ${decided.toLocaleString("en-GB")} done in this sitting` : waiting;
+export function captionQueue(assignment, decided) {
+  if (!assignment) return;
+  $("#order").textContent = start.orders[assignment.order];
+  const waiting = `${assignment.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.queue_request).some((name) => name !== "order") ? " in all" : ""}`;
+  $("#progress").textContent = decided ? `${waiting} · ${decided.toLocaleString("en-GB")} done in this session` : waiting;
 }
 
 export function captionFinished({ waiting, skipped }) {
   const others = waiting - (skipped ?? 0);
   $("#finished-why").textContent =
     others > 0
-      ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers or outside your filters. New images appear here by themselves.`
-      : "New images appear here by themselves as soon as an admin imports them.";
+      ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers or outside your filters. New images appear here automatically.`
+      : "New images appear here automatically as soon as an admin imports them.";
   Object.assign($("#unskip"), { hidden: !skipped, textContent: `Bring back ${counted(skipped ?? 0, "skipped image")}` });
 }

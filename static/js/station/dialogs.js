@@ -1,11 +1,11 @@
-// The questions that some decisions ask first.
-import { $, focusStage } from "./dom.js";
+// The dialogs that ask the reader for a note or a confirmation.
+import { $, focusStage } from "./page.js";
 
 for (const button of document.querySelectorAll("dialog [data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
 
-/** Settles with the dialog's fields if the reader confirms it, else with null. */
+/** Resolves with the dialog's fields if the reader confirms it, else with null. */
 export function askReader(name, question) {
   const dialog = $(`#${name}-dialog`);
   const form = dialog.querySelector("form");

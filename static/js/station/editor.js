@@ -1,28 +1,28 @@
-// The typed code, the buttons that say what will be saved, and the guidance on the code in the editor.
+// The code editor: the text field, the buttons that show what will be saved, and the site's guidance on the code.
 import { verdictOf } from "./advice.js";
-import { $ } from "./dom.js";
-import { AXES, brief, describe, partOf, readTyped } from "./scheme.js";
+import { $ } from "./page.js";
+import { AXES, describe, parseTyped, partOf, shortTitle } from "./scheme.js";
 
 function label(button, text, enabled, inFull = text) {
-  button.lastElementChild.textContent = brief(text);
+  button.lastElementChild.textContent = shortTitle(text);
   button.title = inFull;
   button.disabled = !enabled;
 }
 
 /** The button has room for a word or two, so it names only what the other side changes: "left-right". */
 function changedIn(other, title) {
-  const kept = brief(title).split(", ");
-  return brief(other).split(", ").filter((part) => !kept.includes(part)).join(", ") || "Other side";
+  const kept = shortTitle(title).split(", ");
+  return shortTitle(other).split(", ").filter((part) => !kept.includes(part)).join(", ") || "Other side";
 }
 
 export class Editor {
   #typing = false;
 
-  constructor(draft, offers) {
-    Object.assign(this, { draft, offers });
+  constructor(draft, candidates) {
+    Object.assign(this, { draft, candidates });
     draft.addEventListener("change", () => this.#render());
     $("#typed").addEventListener("input", ({ target }) => {
-      const { code, problem } = readTyped(target.value);
+      const { code, problem } = parseTyped(target.value);
       this.#typing = true;
       draft.edit(code, problem);
       this.#typing = false;
@@ -34,41 +34,41 @@ export class Editor {
     $("#typed").focus();
   }
 
-  showPrevious(offer) {
-    label($("#previous"), offer?.title ?? "Previous code", offer);
+  showPrevious(candidate) {
+    label($("#previous"), candidate?.title ?? "Previous code", candidate);
   }
 
   #render() {
-    const { offer, problem, touched } = this.draft;
-    const best = this.offers.suggestion(0);
-    if (!this.#typing) $("#typed").value = offer?.code ?? "";
+    const { candidate, problem, touched } = this.draft;
+    const best = this.candidates.suggestion(0);
+    if (!this.#typing) $("#typed").value = candidate?.code ?? "";
     $("#typed").setAttribute("aria-invalid", Boolean(problem));
     for (const axis of AXES) {
-      const changed = Boolean(offer && best) && partOf(offer.code, axis) !== partOf(best.code, axis);
+      const changed = Boolean(candidate && best) && partOf(candidate.code, axis) !== partOf(best.code, axis);
       $(`[data-axis=${axis}]`).classList.toggle("changed", changed);
     }
-    $("#save").classList.toggle("doubtful", !touched && !(offer && best && verdictOf(this.offers.result) === "sure"));
-    this.#label(offer?.title ?? offer?.code);
+    $("#save").classList.toggle("doubtful", !touched && !(candidate && best && verdictOf(this.candidates.result) === "sure"));
+    this.#label(candidate?.title ?? candidate?.code);
     label($("#other-side"), "Other side", false);
     Object.assign($("#guidance"), { textContent: problem }).classList.toggle("danger", Boolean(problem));
-    // Without its words the code can still be saved, and a lost connection is reported by whatever saves it.
-    if (offer && !problem) this.#addWords(offer).catch(() => {});
+    // A failure is ignored: the code can be saved without its words, and saving reports a lost connection.
+    if (candidate && !problem) this.#addWords(candidate).catch(() => {});
   }
 
   #label(title) {
-    const { offer, problem } = this.draft;
-    const savable = offer && !problem;
-    label($("#save"), savable ? `${offer.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
+    const { candidate, problem } = this.draft;
+    const savable = candidate && !problem;
+    label($("#save"), savable ? `${candidate.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
   }
 
-  async #addWords(offer) {
-    const isCurrent = () => this.draft.offer === offer && !this.draft.problem;
-    const { title, guidance, local, mirror } = await describe(offer.code);
-    offer.title = title;
+  async #addWords(candidate) {
+    const isCurrent = () => this.draft.candidate === candidate && !this.draft.problem;
+    const { title, guidance, local, mirror } = await describe(candidate.code);
+    candidate.title = title;
     if (!isCurrent()) return;
     this.#label(title);
     $("#guidance").textContent = [local && "Uses one of this site's own codes.", ...guidance].filter(Boolean).join(" ");
-    if (mirror === offer.code) return;
+    if (mirror === candidate.code) return;
     const other = await describe(mirror);
     if (isCurrent()) label($("#other-side"), changedIn(other.title, title), true, other.title);
   }

@@ -45,7 +45,7 @@ class Frame {
     return all.map(([name, centre, width]) => ({ name, centre, width }));
   }
 
-  /** Fill `canvas` with one grey level for each pixel. Without a window, it is the picture of the preview. */
+  /** Fill `canvas` with one grey level for each pixel. Without a window, the result looks like the preview. */
   shade(canvas, window, inverted) {
     const { centre, width } = window ?? this;
     const curve = window?.name && window.name !== "Default" ? null : this.curve;

@@ -1,6 +1,6 @@
-// Which key was meant, on any layout, and whether it was pressed afresh.
+// Reads key events: the character on any keyboard layout, and whether the key is being held down.
 
-/** A lower-case character, or a name such as "Enter"; "" for what belongs to the browser. */
+/** A lower-case character, or a name such as "Enter"; "" for a shortcut that belongs to the browser. */
 export function characterOf(event) {
   const { key = "", code = "" } = event;
   // Windows reports AltGr as Ctrl and Alt. It types punctuation such as / and ?, and letters that are no commands.
@@ -21,7 +21,7 @@ export function letterOf({ key = "", code = "" }) {
   return (otherScript || displaced) && /^Key[A-Z]$/.test(code) ? code.at(-1).toLowerCase() : "";
 }
 
-// A remote desktop may repeat a held key without saying so. It is then told by the missing release.
+// A remote desktop may repeat a held key without setting `repeat`. A missing keyup event then reveals it.
 const LONGEST_REPEAT_DELAY_MS = 1100;
 const down = new Map();
 const held = new WeakSet();

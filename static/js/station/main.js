@@ -1,12 +1,12 @@
-// The coding screen: puts its parts together and starts the sitting.
-import { decidingActions } from "./deciding.js";
+// The coding screen: puts its parts together and starts the session.
+import { clearAlert, showRequestFailure } from "./alerts.js";
+import { decisionActions } from "./decisions.js";
 import { askReader } from "./dialogs.js";
-import { $, start, warn } from "./dom.js";
+import { $, start, warn } from "./page.js";
 import { loadScheme } from "./scheme.js";
 import { Screen } from "./screen.js";
+import { Session } from "./session.js";
 import { awaitNeighbour, listen } from "./shortcuts.js";
-import { Sitting } from "./sitting.js";
-import { clearTrouble, showOutage } from "./troubles.js";
 
 const ZOOM_STEP = 1.25;
 const WINDOW_STEP = 0.06;
@@ -14,7 +14,7 @@ const PAN_STEP = 60;
 const RULINGS_KEY = `irma-rulings:${start.site}:${start.reader}`;
 
 const screen = new Screen();
-const sitting = new Sitting(screen);
+const session = new Session(screen);
 const { viewer } = screen;
 
 const viewingActions = {
@@ -25,14 +25,14 @@ const viewingActions = {
   actualSize: () => viewer.each((pane) => pane.toggleActualSize()),
   preset: () => viewer.each((pane) => pane.nextPreset()),
   invert: () => viewer.each((pane) => pane.invert()),
-  rotate: () => viewer.main.rotate(), // It is mostly the new image that lies on its side, not the reference.
+  rotate: () => viewer.main.rotate(), // Usually only the new image is rotated wrongly, not the reference.
   resetView: () => viewer.each((pane) => pane.reset()),
   nextFrame: () => viewer.each((pane) => pane.goToFrame(pane.index + 1)),
   previousFrame: () => viewer.each((pane) => pane.goToFrame(pane.index - 1)),
   compare() {
     if (viewer.comparing) return viewer.stopComparing();
     awaitNeighbour("Side by side with which neighbour?", (place) => {
-      const neighbour = screen.offers.result?.neighbours[place];
+      const neighbour = screen.candidates.result?.neighbours[place];
       if (neighbour) viewer.compare(neighbour);
       else warn("There is no neighbour with that digit.");
     });
@@ -45,14 +45,14 @@ function markNewRulings() {
 }
 
 const actions = {
-  ...decidingActions(screen, sitting),
+  ...decisionActions(screen, session),
   ...viewingActions,
   search: () => screen.search.focus(),
   type: () => screen.editor.focus(),
   openAxis: (axis) => screen.menus.focus(axis),
   dropChanges: () => screen.image && screen.dropChanges(),
-  undo: () => sitting.undo(),
-  unskip: () => sitting.bringBackSkipped(),
+  undo: () => session.undo(),
+  unskip: () => session.bringBackSkipped(),
   queue: () => askReader("queue"),
   help: () => askReader("help"),
   rulings() {
@@ -66,12 +66,12 @@ async function begin() {
   try {
     await loadScheme();
   } catch (error) {
-    showOutage("scheme", "The code scheme cannot be loaded", error, "It is tried again by itself.");
+    showRequestFailure("scheme", "The code scheme cannot be loaded", error, "It will be tried again automatically.");
     return setTimeout(begin, 4000);
   }
-  clearTrouble("scheme");
+  clearAlert("scheme");
   listen(actions, () => screen.paintedAt);
-  sitting.begin();
+  session.begin();
 }
 
 markNewRulings();

@@ -1,12 +1,12 @@
-// For each axis, a pull-down a level that offers only the children of the level before.
-import { $, focusStage, warn } from "./dom.js";
+// The pull-down menus, one for each level of each axis. A menu lists the children of the entry chosen before it.
 import { characterOf } from "./keys.js";
+import { $, focusStage, warn } from "./page.js";
 import { AXES, childrenOf, isAllowed, partOf, WIDTHS } from "./scheme.js";
 
 const menusOf = (axis) => [...$(`[data-axis=${axis}]`).querySelectorAll("select")];
 
 export class Menus {
-  /** The level that the next typed character is for. Past a leaf it runs ahead of the focus, over the padding. */
+  /** The level that the next typed character is for. After a leaf it still advances, over the padding zeros. */
   #depth = 0;
 
   constructor(draft) {
@@ -64,7 +64,7 @@ export class Menus {
     }
   }
 
-  /** The menus keep the keys until the axis is full, so that a padding 0 is never taken for the tenth neighbour. */
+  /** The focus stays in the menus until the axis is complete. Otherwise a padding 0 would save the tenth neighbour. */
   #type(axis, character) {
     const path = this.#path(axis, this.#depth);
     if (!isAllowed(axis, path, character)) return warn(`The ${axis} axis has no "${character}"${path && ` after "${path}"`}.`);

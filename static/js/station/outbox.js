@@ -1,8 +1,9 @@
 // Decisions on their way to the server, in order. Each is in the browser's storage until the server has answered,
 // so a failure, a reload or a new sign-in loses none; its `step` makes sending it twice harmless.
-import { counted, start } from "./dom.js";
-import { ask, isPassing } from "./server.js";
-import { clearTrouble, showOutage } from "./troubles.js";
+import { counted } from "../dom.js";
+import { clearAlert, showRequestFailure } from "./alerts.js";
+import { start } from "./page.js";
+import { isTransient, request } from "./server.js";
 
 const PREFIX = `irma-unsent:${start.site}:${start.reader}:`;
 const RETRY_MS = 2000;
@@ -42,7 +43,7 @@ export class Outbox extends EventTarget {
     localStorage.removeItem(PREFIX + entry.step);
   }
 
-  /** Settles when all has been answered, or a request has failed. */
+  /** Resolves when every entry has been answered, or a request has failed. */
   send() {
     clearTimeout(this.#retry);
     this.#sending ??= this.#sendAll().finally(() => {
@@ -60,11 +61,11 @@ export class Outbox extends EventTarget {
       const slow = setTimeout(() => this.failing || this.#report({ message: "The server is slow to answer." }), SLOW_MS);
       let outcome;
       try {
-        const answer = await ask(entry.method, entry.path, entry.body, { keepalive: true });
+        const answer = await request(entry.method, entry.path, entry.body, { keepalive: true });
         this.forget(entry);
         outcome = new CustomEvent("saved", { detail: { entry, answer } });
       } catch (error) {
-        this.failing = isPassing(error);
+        this.failing = isTransient(error);
         if (this.failing) return this.#report(error);
         outcome = new CustomEvent("refused", { detail: { entry, error } });
       } finally {
@@ -72,14 +73,14 @@ export class Outbox extends EventTarget {
       }
       this.entries.shift();
       this.failing = false;
-      clearTrouble("outbox");
+      clearAlert("outbox");
       this.dispatchEvent(outcome);
     }
   }
 
   #report(error) {
-    clearTrouble("queue");
+    clearAlert("queue");
     const heading = `${counted(this.entries.length, "decision")} not saved yet`;
-    showOutage("outbox", heading, error, "Nothing is lost: this browser keeps your work and goes on trying.");
+    showRequestFailure("outbox", heading, error, "Nothing is lost: this browser keeps your work and goes on trying.");
   }
 }

@@ -1,8 +1,8 @@
-// One picture on a canvas. It shows the preview until the reader asks for more than that can give.
-import { warn } from "./dom.js";
+// One picture on a canvas. It shows the preview, and loads the full frame when the reader zooms or changes the window.
 import { loadFrame } from "./frames.js";
+import { warn } from "./page.js";
 
-const MOST_ZOOM = 40;
+const MAX_ZOOM = 40;
 const BYTES_KEPT = 128 * 2 ** 20;
 
 const rounded = (value) => (Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
@@ -53,10 +53,10 @@ export class Pane {
     return Math.max(this.image.columns / this.preview.width, this.image.rows / this.preview.height) / this.#fit;
   }
 
-  /** About a point, in CSS pixels from the middle of the pane. */
+  /** Zoom around a point, given in CSS pixels from the middle of the pane. */
   zoomBy(factor, x = 0, y = 0) {
     if (!this.preview) return;
-    const zoom = Math.min(MOST_ZOOM, Math.max(Math.min(1, this.#actualZoom), this.zoom * factor));
+    const zoom = Math.min(MAX_ZOOM, Math.max(Math.min(1, this.#actualZoom), this.zoom * factor));
     this.x = x + ((this.x - x) * zoom) / this.zoom;
     this.y = y + ((this.y - y) * zoom) / this.zoom;
     this.zoom = zoom;
@@ -73,7 +73,7 @@ export class Pane {
     const scale = (this.#fit * this.zoom) / devicePixelRatio;
     const sides = [this.preview.width * scale, this.preview.height * scale];
     if (this.turns % 2) sides.reverse();
-    // No further than brings an edge into view, so the picture cannot be lost.
+    // Stop at the picture's edge, so that it cannot be dragged out of view.
     const within = (value, slack) => Math.min(Math.max(0, slack / 2), Math.max(-Math.max(0, slack / 2), value));
     this.x = within(this.x + x, sides[0] - this.canvas.clientWidth);
     this.y = within(this.y + y, sides[1] - this.canvas.clientHeight);
@@ -90,7 +90,7 @@ export class Pane {
     this.#withFrame(() => (this.inverted = !this.inverted));
   }
 
-  /** Each as a share of the window's width. */
+  /** Change the window's width and level. Both amounts are fractions of its width. */
   windowBy(wider, darker) {
     this.#withFrame((frame) => {
       const { centre, width } = this.window ?? frame;
@@ -115,7 +115,7 @@ export class Pane {
     this.#withFrame();
   }
 
-  /** Apply a change once the wanted frame is here. One frame loads at a time, and those scrolled past never do. */
+  /** Apply a change once the current frame has loaded. Frames that the reader scrolls past are not loaded. */
   async #withFrame(change) {
     if (!this.preview) return;
     const frames = this.#frames;

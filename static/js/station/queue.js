@@ -1,18 +1,18 @@
 // The reader's reserved images, each with its decoded preview and its result fetched ahead.
-import { start } from "./dom.js";
-import { ask, picture } from "./server.js";
+import { clearAlert, showRequestFailure } from "./alerts.js";
+import { start } from "./page.js";
+import { picture, request } from "./server.js";
 import { keepThumbnails } from "./thumbnails.js";
-import { clearTrouble, showOutage } from "./troubles.js";
 
 const AHEAD = 3;
 const MOST_HELD = 50;
-const RESULT_AWAITED_MS = 1500;
+const RESULT_TIMEOUT_MS = 1500;
 
 /** One image to code: what the server said of it, and what has been fetched for it so far. */
-export class Case {
+export class QueuedImage {
   result = null;
   #loading = null;
-  #asking = null;
+  #pending = null;
 
   constructor(image) {
     Object.assign(this, image);
@@ -25,16 +25,16 @@ export class Case {
     this.preview = await this.#loading;
   }
 
-  /** Settles once there is any result to show, or none has come in time. */
+  /** Resolves once there is a result to show, or after a timeout. */
   firstResult() {
-    return Promise.race([this.#asking?.catch(() => {}), new Promise((resolve) => setTimeout(resolve, RESULT_AWAITED_MS))]);
+    return Promise.race([this.#pending?.catch(() => {}), new Promise((resolve) => setTimeout(resolve, RESULT_TIMEOUT_MS))]);
   }
 
-  /** False if a later request has overtaken this one. */
+  /** Fetch suggestions and neighbours. Returns false if a newer request has been sent meanwhile. */
   async loadResult() {
-    const asking = (this.#asking = ask("GET", `images/${this.id}/similar/`));
-    const result = await asking;
-    if (asking !== this.#asking) {
+    const pending = (this.#pending = request("GET", `images/${this.id}/similar/`));
+    const result = await pending;
+    if (pending !== this.#pending) {
       this.result ??= result;
       return false;
     }
@@ -47,26 +47,26 @@ export class Case {
 export class Queue {
   ahead = [];
   /** The server's latest answer. */
-  handout = null;
+  assignment = null;
   #after;
 
   /**
    * Renew the reservations and fetch ahead. False if the server could not be asked.
    * `unsaved` are images whose decision is on its way: they still look free, and would be handed out again.
    */
-  async topUp(current, unsaved) {
+  async refill(current, unsaved) {
     const holding = [...unsaved, ...this.#holding(current)].slice(0, MOST_HELD);
     const count = Math.max(0, AHEAD + (current ? 0 : 1) - this.ahead.length);
     try {
-      this.handout = await ask("POST", "queue/", { ...start.queue_request, holding, count, after: this.#after });
+      this.assignment = await request("POST", "queue/", { ...start.queue_request, holding, count, after: this.#after });
     } catch (error) {
-      showOutage("queue", "No more images can be fetched", error, "Nothing is lost, and it is tried again by itself.");
+      showRequestFailure("queue", "No more images can be fetched", error, "Nothing is lost, and it will be tried again automatically.");
       return false;
     }
-    clearTrouble("queue");
-    this.drop(holding.filter((id) => !this.handout.held.includes(id)));
-    for (const image of this.handout.images) {
-      const next = new Case(image);
+    clearAlert("queue");
+    this.drop(holding.filter((id) => !this.assignment.held.includes(id)));
+    for (const image of this.assignment.images) {
+      const next = new QueuedImage(image);
       this.ahead.push(next);
       this.#after = image.id;
       // Whatever fails here is tried again, and reported, when the image's turn comes.
@@ -87,7 +87,7 @@ export class Queue {
 
   release(current) {
     const holding = this.#holding(current);
-    if (holding.length) ask("POST", "queue/release/", { holding }, { keepalive: true }).catch(() => {});
+    if (holding.length) request("POST", "queue/release/", { holding }, { keepalive: true }).catch(() => {});
   }
 
   #holding(current) {

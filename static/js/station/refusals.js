@@ -1,36 +1,37 @@
-// A decision that the server refused, mostly because another reader got there first. The reader has the last word.
-import { element, focusStage, say } from "./dom.js";
+// Shows a decision that the server refused, usually because another reader saved first, and lets the reader choose.
+import { element } from "../dom.js";
+import { clearAlert, showAlert } from "./alerts.js";
 import { newStep } from "./outbox.js";
+import { focusStage, showStatus } from "./page.js";
 import { describe } from "./scheme.js";
-import { clearTrouble, showTrouble } from "./troubles.js";
 
 async function codeLine(whose, code) {
   const title = await describe(code).then((described) => described.title, () => "");
   return element("p", {}, `${whose}: ${title}`, element("code", {}, code));
 }
 
-export async function showRefusal({ entry, error }, outbox, sitting) {
+export async function showRefusal({ entry, error }, outbox, session) {
   const theirs = error.body.current;
   const mine = entry.body?.code;
   const gone = error.status === 404;
   if (gone || (theirs && theirs === mine && !entry.slices)) {
     outbox.forget(entry);
-    return say(gone ? `Image ${entry.image} has been erased.` : `Image ${entry.image} already had this code.`);
+    return showStatus(gone ? `Image ${entry.image} has been erased.` : `Image ${entry.image} already had this code.`);
   }
   const choice = (label, then) => {
     const onclick = () => {
       then?.();
       outbox.forget(entry);
-      clearTrouble(entry.step);
+      clearAlert(entry.step);
       focusStage();
     };
     return element("button", { onclick }, label);
   };
-  const insist = () => {
+  const saveAnyway = () => {
     const step = newStep();
-    sitting.send({ ...entry, step, body: { ...entry.body, step, replaces: theirs, saw_state: undefined } });
+    session.send({ ...entry, step, body: { ...entry.body, step, replaces: theirs, saw_state: undefined } });
   };
-  showTrouble(
+  showAlert(
     entry.step,
     element("img.thumbnail.small", { src: `/api/v1/images/${entry.image}/thumbnail/`, alt: "" }),
     element(
@@ -42,9 +43,9 @@ export async function showRefusal({ entry, error }, outbox, sitting) {
       element(
         "div.row",
         {},
-        choice(theirs ? "Keep theirs" : "Drop mine"),
-        theirs && choice("Save mine instead", insist),
-        choice("Open the image", () => sitting.open(entry.image, mine)),
+        choice(theirs ? "Keep theirs" : "Discard mine"),
+        theirs && choice("Save mine instead", saveAnyway),
+        choice("Open the image", () => session.open(entry.image, mine)),
       ),
     ),
   );

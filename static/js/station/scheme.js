@@ -1,5 +1,5 @@
 // The code tree, for the menus and for checking a code as it is typed. A code's words come from the server.
-import { ask } from "./server.js";
+import { request } from "./server.js";
 
 export const WIDTHS = { technique: 4, direction: 3, anatomy: 3, biosystem: 3 };
 export const AXES = Object.keys(WIDTHS);
@@ -9,7 +9,7 @@ const children = new Map();
 const descriptions = new Map();
 
 export async function loadScheme() {
-  for (const entry of (await ask("GET", "scheme/")).entries) {
+  for (const entry of (await request("GET", "scheme/")).entries) {
     if (entry.path.endsWith("0")) continue;
     const parent = `${entry.axis} ${entry.path.slice(0, -1)}`;
     children.set(parent, [...(children.get(parent) ?? []), entry]);
@@ -33,8 +33,8 @@ export function nameIn(code, axis) {
 export const withPart = (code, axis, path) =>
   AXES.map((each) => (each === axis ? path.padEnd(WIDTHS[axis], "0") : partOf(code, each))).join("-");
 
-/** The code that some text stands for as far as it is valid, and why it cannot be saved, if it cannot. */
-export function readTyped(text) {
+/** Parse typed text. Returns the valid start of the code, and a `problem` unless the text is a whole valid code. */
+export function parseTyped(text) {
   const groups = text.normalize("NFKC").toLowerCase().split(/[\s\-_./\u2010-\u2015\u2212]+/).filter(Boolean);
   let code = UNSPECIFIED;
   for (const axis of AXES) {
@@ -56,18 +56,18 @@ export function readTyped(text) {
 /** A valid code's title, words, guidance and other side. */
 export function describe(code) {
   if (!descriptions.has(code)) {
-    const asking = ask("GET", `scheme/code/?code=${code}`);
-    asking.catch(() => descriptions.delete(code));
-    descriptions.set(code, asking);
+    const pending = request("GET", `scheme/code/?code=${code}`);
+    pending.catch(() => descriptions.delete(code));
+    descriptions.set(code, pending);
   }
   return descriptions.get(code);
 }
 
-/** A title for a narrow place, without what it has in brackets. */
-export const brief = (title) => title.replace(/ \([^)]*\)/g, "");
+/** A title without its parts in brackets, for narrow places. */
+export const shortTitle = (title) => title.replace(/ \([^)]*\)/g, "");
 
-/** The ends of the axes that a title leaves out: "overview image · musculoskeletal system". */
-export function restOf({ words }) {
+/** The technique and biosystem, which a title leaves out: "overview image · musculoskeletal system". */
+export function subtitleOf({ words }) {
   const technique = words.technique.split(", ").slice(-2).join(", ");
   return [technique, words.biosystem].filter((text) => text !== "unspecified").join(" · ");
 }

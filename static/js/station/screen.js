@@ -1,30 +1,30 @@
-// Everything that shows the current image, kept in step. `main` carries its state for scripts:
+// Updates all parts of the screen for the current image. `main` carries its state for scripts:
 // data-current-image once the image is painted, data-settled once its result reflects every save.
 import { Advice } from "./advice.js";
+import { Candidates, REACTION_MS } from "./candidates.js";
 import { captionImage } from "./captions.js";
-import { $, afterPaint, focusStage } from "./dom.js";
 import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { Menus } from "./menus.js";
 import { Neighbours } from "./neighbours.js";
-import { Offers, REACTION_MS } from "./offers.js";
+import { $, afterPaint, focusStage } from "./page.js";
+import { SearchField } from "./search_field.js";
 import { stopAwaiting } from "./shortcuts.js";
 import { Viewer } from "./viewer.js";
-import { WordSearch } from "./word_search.js";
 
 export class Screen {
   draft = new Draft();
-  offers = new Offers();
+  candidates = new Candidates();
   viewer = new Viewer();
   menus = new Menus(this.draft);
-  editor = new Editor(this.draft, this.offers);
-  search = new WordSearch(this.draft);
-  #advice = new Advice(this.draft, this.offers);
-  #neighbours = new Neighbours(this.draft, this.offers, this.viewer);
-  /** The image that the reader can see, and since when. Between two images there is none. */
+  editor = new Editor(this.draft, this.candidates);
+  search = new SearchField(this.draft);
+  #advice = new Advice(this.draft, this.candidates);
+  #neighbours = new Neighbours(this.draft, this.candidates, this.viewer);
+  /** The image that the reader can see, and when it was painted. It is null between two images. */
   image = null;
   paintedAt = 0;
-  /** The image that has been drawn, which is a frame ahead of `image`. */
+  /** The image that has been drawn, one animation frame before it becomes `image`. */
   showing = null;
   #settling;
 
@@ -32,7 +32,7 @@ export class Screen {
     return !$("#finished").hidden;
   }
 
-  /** The image on the screen has been dealt with, and the next is on its way. */
+  /** Called when the reader is done with the current image, before the next is shown. */
   leave() {
     this.image = this.showing = null;
     this.unsettle();
@@ -40,18 +40,18 @@ export class Screen {
     $("#stage").setAttribute("aria-busy", true);
   }
 
-  /** Null for the end of the queue. `offer` goes into the editor in place of the best suggestion. */
-  async show(image, offer) {
+  /** `image` is null at the end of the queue. `candidate` goes into the editor in place of the best suggestion. */
+  async show(image, candidate) {
     this.showing = image;
     $("#stage").setAttribute("aria-busy", false);
     $("#finished").hidden = image !== null;
     this.viewer.show(image, image?.preview);
     captionImage(image);
     this.search.clear();
-    this.offers.clear();
+    this.candidates.clear();
     this.draft.reset(null);
     this.showResult(image?.result ?? null);
-    if (offer) this.draft.take(offer);
+    if (candidate) this.draft.take(candidate);
     if (!$("dialog[open]") && !document.activeElement.closest(".bar")) focusStage();
     const drawnAt = performance.now();
     await afterPaint();
@@ -60,12 +60,12 @@ export class Screen {
     $("main").dataset.currentImage = image?.preview ? image.id : "";
   }
 
-  /** `absence` says why there is no result. With `fresh`, no save is missing from it. */
-  showResult(result, { absence = "", fresh = false } = {}) {
-    const isNew = !result || JSON.stringify(result) !== JSON.stringify(this.offers.result);
-    const heldBack = isNew && this.offers.show(result);
+  /** `emptyMessage` is shown when there is no result. `fresh` means that the result reflects every saved code. */
+  showResult(result, { emptyMessage = "", fresh = false } = {}) {
+    const isNew = !result || JSON.stringify(result) !== JSON.stringify(this.candidates.result);
+    const heldBack = isNew && this.candidates.show(result);
     if (isNew) {
-      this.#advice.render(absence);
+      this.#advice.render(emptyMessage);
       this.#neighbours.render();
       if (!this.draft.touched) this.dropChanges();
     }
@@ -73,10 +73,10 @@ export class Screen {
     if (fresh) this.#settling = setTimeout(() => ($("main").dataset.settled = this.showing.id), heldBack ? REACTION_MS : 0);
   }
 
-  /** Back to the image's own code, or else the best suggestion. */
+  /** Reset the editor to the image's own code, or else to the best suggestion. */
   dropChanges() {
     const { code, title } = this.showing ?? {};
-    this.draft.reset(code ? { code, title } : (this.offers.suggestion(0) ?? null));
+    this.draft.reset(code ? { code, title } : (this.candidates.suggestion(0) ?? null));
   }
 
   unsettle() {

@@ -1,25 +1,24 @@
-// Requests from the station: they time out, and none is made in the name of someone who signed in later.
-import { api, ApiError } from "../api.js";
-import { start } from "./dom.js";
+// Requests from the coding screen. They time out, and are stopped if another user has signed in since the page loaded.
+import { api, ApiError, csrfToken } from "../api.js";
+import { start } from "./page.js";
 
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 
-// Signing in replaces this cookie, in every tab.
-const signInMark = () => document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
-let checkedMark = signInMark();
+// Signing in replaces the CSRF token in every tab, so a new token may mean a new user.
+let checkedToken = csrfToken();
 
 export const isSignedOut = (error) => error.status === 401 || error.status === 403;
 
 /** Whether the same request may succeed later. */
-export const isPassing = (error) => isSignedOut(error) || [0, 408, 429].includes(error.status) || !(error.status >= 400 && error.status < 500);
+export const isTransient = (error) => isSignedOut(error) || [0, 408, 429].includes(error.status) || !(error.status >= 400 && error.status < 500);
 
-export async function ask(method, path, body, options = {}) {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
-  const mark = signInMark();
-  if (method !== "GET" && mark !== checkedMark) {
+export async function request(method, path, body, options = {}) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const token = csrfToken();
+  if (method !== "GET" && token !== checkedToken) {
     const { id, username } = await api("GET", "queue/reader/", undefined, { signal });
     if (id !== start.reader) throw new ApiError(401, { detail: `This browser is now signed in as ${username}.` });
-    checkedMark = mark;
+    checkedToken = token;
   }
   return api(method, path, body, { signal, ...options });
 }
@@ -35,6 +34,6 @@ export async function download(url, options) {
 
 /** A picture, decoded and ready to draw. */
 export async function picture(url) {
-  const response = await download(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await download(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   return createImageBitmap(await response.blob());
 }

@@ -1,6 +1,6 @@
-// From keys and buttons to actions.
-import { $, focusStage, say } from "./dom.js";
+// Maps keys and buttons to actions.
 import { characterOf, isHeld, letterOf } from "./keys.js";
+import { $, focusStage, showStatus } from "./page.js";
 import { AXES } from "./scheme.js";
 
 const AXIS_KEYS = Object.fromEntries(AXES.map((axis) => [axis[0], axis]));
@@ -16,16 +16,16 @@ const REPEATING = { "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", PageDown: "nex
 
 let awaited = null;
 
-/** The next key, if it is a digit, names a neighbour for `then` instead of saving its code. */
+/** The next key, if it is a digit, passes that neighbour's position to `then` instead of saving its code. */
 export function awaitNeighbour(question, then) {
   awaited = then;
-  say(`${question} Press its digit.`);
+  showStatus(`${question} Press its digit.`);
   $("main").classList.add("awaits-digit");
 }
 
 export function stopAwaiting() {
   const then = awaited;
-  if (then) say("");
+  if (then) showStatus("");
   awaited = null;
   $("main").classList.remove("awaits-digit");
   return then;

@@ -1,6 +1,6 @@
-// A browser reuses a picture without asking the server for as long as the page holds on to it.
+// A cache of thumbnails. The browser reuses a picture without a request while the page holds a reference to it.
 
-const MOST = 400;
+const MAX_KEPT = 400;
 const kept = new Map();
 
 export function keepThumbnails(neighbours) {
@@ -8,6 +8,6 @@ export function keepThumbnails(neighbours) {
     const image = kept.get(thumbnail) ?? Object.assign(new Image(), { src: thumbnail });
     kept.delete(thumbnail);
     kept.set(thumbnail, image);
-    if (kept.size > MOST) kept.delete(kept.keys().next().value);
+    if (kept.size > MAX_KEPT) kept.delete(kept.keys().next().value);
   }
 }

@@ -1,7 +1,7 @@
 // The image's pane, a second one for a neighbour, and what the mouse does in them.
-import { $, warn } from "./dom.js";
+import { $, warn } from "./page.js";
 import { Pane } from "./pane.js";
-import { ask, picture } from "./server.js";
+import { picture, request } from "./server.js";
 
 const WINDOW_PER_PIXEL = 1 / 300;
 
@@ -65,7 +65,7 @@ export class Viewer {
     this.#wanted = neighbour;
     try {
       const path = `images/${neighbour.id}/`;
-      const [image, preview] = await Promise.all([ask("GET", path), picture(`/api/v1/${path}preview/`)]);
+      const [image, preview] = await Promise.all([request("GET", path), picture(`/api/v1/${path}preview/`)]);
       if (this.#wanted !== neighbour) return;
       const finding = neighbour.finding ? `. This similar case: ${neighbour.finding}` : "";
       $("#other-pane figcaption").textContent = `Reference ${image.id}: ${neighbour.title}, ${neighbour.code}${finding}`;

@@ -65,7 +65,7 @@ def test_an_image_whose_picture_fails_cannot_be_coded_until_it_shows(site, sit_d
     site.add([KNEE])
     [image] = site.add([KNEE], coded=False)
     station = sit_down(prepare=lambda page: page.route("**/preview/", lambda route: route.fulfill(status=500)))
-    station.shows("#troubles", f"Image {image.pk} cannot be shown")
+    station.shows("#alerts", f"Image {image.pk} cannot be shown")
     expect(station.page.locator("main")).to_have_attribute("data-current-image", "")
     station.press("1")
     station.shows("#status", "cannot be seen")
@@ -83,16 +83,16 @@ def test_failed_saves_show_at_once_and_survive_a_reload(site, sit_down):
     station.current()
     station.page.route(SAVES, lambda route: route.fulfill(status=503, body="down"))
     station.press("Enter")
-    station.shows("#troubles", "1 decision not saved yet")
+    station.shows("#alerts", "1 decision not saved yet")
     painted(station, second)
     station.press("e", *CHEST, "Enter")
-    station.shows("#troubles", "2 decisions not saved yet")
+    station.shows("#alerts", "2 decisions not saved yet")
     station.page.reload()
-    station.shows("#troubles", "2 decisions not saved yet")
+    station.shows("#alerts", "2 decisions not saved yet")
     station.page.unroute(SAVES)
     assert station.current() == third.pk
     assert [station.decision_on(image.pk).code for image in (first, second)] == [KNEE, CHEST]
-    expect(station.page.locator("#troubles")).to_be_empty()
+    expect(station.page.locator("#alerts")).to_be_empty()
     station.forgive_failed_requests()
 
 
@@ -105,7 +105,7 @@ def test_a_save_whose_answer_is_lost_is_stored_once(site, sit_down):
     station.press("Enter")
     assert station.current(first.pk) == second.pk
     assert Decision.objects.filter(image=first).count() == 1
-    expect(station.page.locator("#troubles")).to_be_empty()
+    expect(station.page.locator("#alerts")).to_be_empty()
     station.forgive_failed_requests()
 
 
@@ -117,7 +117,7 @@ def test_a_decision_outlives_an_expired_sign_in_and_is_never_saved_in_another_na
     station.current()
     Session.objects.all().delete()
     station.press("Enter")
-    station.shows("#troubles", "You are no longer signed in")
+    station.shows("#alerts", "You are no longer signed in")
 
     other_tab = page.context.new_page()
     other_tab.goto("/accounts/login/?next=/accounts/password/")
@@ -139,15 +139,15 @@ def test_a_conflict_shows_both_codes_until_the_reader_chooses(site, sit_down, bu
     station.current()
     decide(site.user("reader", "second-reader"), [Choice(first.pk, OTHER_KNEE)])
     station.press("e", *KNEE, "Enter")
-    station.shows("#troubles", "Theirs: right knee")
+    station.shows("#alerts", "Theirs: right knee")
     station.page.reload()
     for text in ("Theirs: right knee", OTHER_KNEE, "Yours: left knee", KNEE):
-        station.shows("#troubles", text)
+        station.shows("#alerts", text)
     station.page.get_by_role("button", name=button).press("Enter")
     wait_until(lambda: Image.objects.get(pk=first.pk).code == final, 30)
     station.page.reload()
     station.current()
-    expect(station.page.locator("#troubles")).to_be_empty()
+    expect(station.page.locator("#alerts")).to_be_empty()
     station.forgive_failed_requests()
 
 

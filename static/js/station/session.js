@@ -1,38 +1,38 @@
-// The course of a sitting: show an image, send its decision, go on without waiting, and go back on undo.
+// A coding session: shows an image, sends the decision, moves on without waiting for the server, and handles undo.
+import { clearAlert, showRequestFailure } from "./alerts.js";
 import { captionFinished, captionImage, captionQueue } from "./captions.js";
-import { say, start, warn } from "./dom.js";
 import { Outbox } from "./outbox.js";
-import { Case, Queue } from "./queue.js";
+import { showStatus, start, warn } from "./page.js";
+import { Queue, QueuedImage } from "./queue.js";
 import { showRefusal } from "./refusals.js";
-import { ask, isPassing } from "./server.js";
-import { clearTrouble, showOutage } from "./troubles.js";
+import { isTransient, request } from "./server.js";
 
 const STEPS_KEY = `irma-steps:${start.site}:${start.reader}`;
 const STEPS_KEPT = 100;
-const LOOK_AGAIN_MS = 4000;
+const RETRY_MS = 4000;
 const RENEW_MS = 2 * 60_000;
 
-export class Sitting {
+export class Session {
   outbox = new Outbox();
   queue = new Queue();
   current = null;
-  /** What can be undone, latest last. It outlives a reload. */
+  /** What can be undone, latest last. It survives a reload. */
   #steps = JSON.parse(sessionStorage.getItem(STEPS_KEY) ?? "[]");
   #decided = 0;
   /** Requests that change what the reader holds run one after another. */
-  #turn = Promise.resolve();
-  #toppingUp = false;
+  #lastRequest = Promise.resolve();
+  #refilling = false;
   #undoing = 0;
   #timer;
   #activeAt = 0;
 
   constructor(screen) {
     this.screen = screen;
-    this.outbox.addEventListener("drained", () => this.#catchUp());
+    this.outbox.addEventListener("drained", () => this.#afterAllSaved());
     this.outbox.addEventListener("saved", ({ detail }) => this.#onSaved(detail));
     this.outbox.addEventListener("refused", ({ detail }) => {
       this.#keepSteps(this.#steps.filter(({ step }) => step !== detail.entry.step));
-      say("");
+      showStatus("");
       showRefusal(detail, this.outbox, this);
     });
     for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => this.#noteActivity(), true);
@@ -65,7 +65,7 @@ export class Sitting {
   send(entry) {
     this.outbox.add(entry);
     this.#keepSteps([...this.#steps, entry]);
-    say(`Saving image ${entry.image}…`);
+    showStatus(`Saving image ${entry.image}…`);
   }
 
   moveOn() {
@@ -75,17 +75,17 @@ export class Sitting {
       history.replaceState(null, "", address);
     }
     this.#show(this.queue.ahead.shift() ?? null);
-    // Otherwise the save and the refreshed result go first.
-    if (this.outbox.empty || this.queue.ahead.length < 2) this.#topUp();
+    // While images are in reserve, saving and refreshing the result come before fetching more.
+    if (this.outbox.empty || this.queue.ahead.length < 2) this.#refill();
   }
 
   open(imageId, code) {
-    return this.#inTurn(() => this.#open(imageId, code).catch((error) => warn(error.message)));
+    return this.#runInOrder(() => this.#open(imageId, code).catch((error) => warn(error.message)));
   }
 
   undo() {
     this.#undoing++; // Until the image is back, a key would decide one that is about to be replaced.
-    return this.#inTurn(() => this.#undo().catch((error) => warn(`Not undone. ${error.message}`))).finally(() => this.#undoing--);
+    return this.#runInOrder(() => this.#undo().catch((error) => warn(`Not undone. ${error.message}`))).finally(() => this.#undoing--);
   }
 
   get undoing() {
@@ -93,9 +93,9 @@ export class Sitting {
   }
 
   async bringBackSkipped() {
-    await ask("DELETE", "queue/skips/").catch((error) => warn(error.message));
+    await request("DELETE", "queue/skips/").catch((error) => warn(error.message));
     this.queue.rewind();
-    this.#topUp();
+    this.#refill();
   }
 
   async #undo() {
@@ -105,30 +105,30 @@ export class Sitting {
     if (!this.outbox.empty) return warn("A decision can be undone once it has been saved.");
     const forget = () => this.#keepSteps(this.#steps.filter((step) => step !== last));
     try {
-      await (last.skipped ? ask("DELETE", last.path) : ask("POST", `decisions/${last.step}/undo/`));
+      await (last.skipped ? request("DELETE", last.path) : request("POST", `decisions/${last.step}/undo/`));
     } catch (error) {
-      if (!isPassing(error)) forget();
+      if (!isTransient(error)) forget();
       throw error;
     }
     forget();
     if (!last.skipped) this.#decided = Math.max(0, this.#decided - 1 - (last.slices?.length ?? 0));
-    await this.#open(last.image).catch(() => {}); // Undone it is; the queue brings the image back in any case.
-    say(`Undone: image ${last.image}, ${last.summary}.`);
-    this.#topUp();
+    await this.#open(last.image).catch(() => {}); // The undo has worked, and the queue serves the image again anyway.
+    showStatus(`Undone: image ${last.image}, ${last.summary}.`);
+    this.#refill();
   }
 
   async #open(imageId, code) {
-    const opened = new Case(await ask("POST", `images/${imageId}/reservation/`));
+    const opened = new QueuedImage(await request("POST", `images/${imageId}/reservation/`));
     await Promise.allSettled([opened.loadPreview(), opened.loadResult()]);
     if (this.current) this.queue.ahead.unshift(this.current);
     this.queue.drop([imageId]);
     await this.#show(opened, code && { code, how: "menus" });
   }
 
-  async #show(image, offer) {
+  async #show(image, candidate) {
     this.current = image;
     this.screen.leave();
-    clearTrouble("preview");
+    clearAlert("preview");
     if (!image) return;
     if (!image.preview) {
       try {
@@ -136,22 +136,22 @@ export class Sitting {
       } catch (error) {
         if (this.current !== image) return;
         if (error.status === 404) return this.moveOn();
-        showOutage("preview", `Image ${image.id} cannot be shown`, error, "It is tried again by itself; S skips it.");
-        setTimeout(() => this.current === image && this.#show(image), LOOK_AGAIN_MS);
+        showRequestFailure("preview", `Image ${image.id} cannot be shown`, error, "It will be tried again automatically; S skips it.");
+        setTimeout(() => this.current === image && this.#show(image), RETRY_MS);
       }
     }
     // The image and its suggestions come up together, so that Enter works from the first moment.
     if (!image.result) await image.firstResult();
     if (this.current !== image) return;
-    const painted = this.screen.show(image, offer);
+    const painted = this.screen.show(image, candidate);
     if (this.outbox.empty) this.#refreshResult();
     await painted;
   }
 
-  /** All is saved: ask again for the result on the screen, which was fetched before the last code counted. */
-  async #catchUp() {
+  /** Once all is saved, refresh the result on the screen: it was fetched before the last code became a reference. */
+  async #afterAllSaved() {
     if (this.screen.showing) await this.#refreshResult();
-    this.#topUp();
+    this.#refill();
   }
 
   async #refreshResult() {
@@ -162,59 +162,59 @@ export class Sitting {
       }
     } catch (error) {
       if (this.screen.showing !== image) return;
-      if (!image.result) this.screen.showResult(null, { absence: `No suggestions for now. ${error.message}` });
-      if (isPassing(error)) setTimeout(() => this.current === image && this.#refreshResult(), LOOK_AGAIN_MS);
+      if (!image.result) this.screen.showResult(null, { emptyMessage: `No suggestions for now. ${error.message}` });
+      if (isTransient(error)) setTimeout(() => this.current === image && this.#refreshResult(), RETRY_MS);
     }
   }
 
-  #topUp() {
-    if (this.#toppingUp) return;
-    this.#toppingUp = true;
-    this.#inTurn(async () => {
-      this.#toppingUp = false;
+  #refill() {
+    if (this.#refilling) return;
+    this.#refilling = true;
+    this.#runInOrder(async () => {
+      this.#refilling = false;
       if (this.outbox.failing) return;
       clearTimeout(this.#timer);
       const asked = this.current;
-      const answered = await this.queue.topUp(asked, this.outbox.entries.map((entry) => entry.image));
-      if (answered) this.#afterHandout(asked);
+      const answered = await this.queue.refill(asked, this.outbox.entries.map((entry) => entry.image));
+      if (answered) this.#afterAssignment(asked);
       const soon = !answered || !this.current;
       // A reader who has walked away lets the reservations run out.
-      this.#timer = setTimeout(() => (soon || performance.now() - this.#activeAt < RENEW_MS) && this.#topUp(), soon ? LOOK_AGAIN_MS : RENEW_MS);
+      this.#timer = setTimeout(() => (soon || performance.now() - this.#activeAt < RENEW_MS) && this.#refill(), soon ? RETRY_MS : RENEW_MS);
     });
   }
 
-  #afterHandout(asked) {
-    const { handout } = this.queue;
-    captionQueue(handout, this.#decided);
+  #afterAssignment(asked) {
+    const { assignment } = this.queue;
+    captionQueue(assignment, this.#decided);
     // A series may have been coded while this request was under way.
     this.queue.drop(this.#steps.at(-1)?.slices ?? []);
     if (this.current) {
-      const lost = this.current === asked && asked.state === "uncoded" && !handout.held.includes(asked.id);
+      const lost = this.current === asked && asked.state === "uncoded" && !assignment.held.includes(asked.id);
       if (lost) captionImage(Object.assign(asked, { reserved: false }));
     } else if (this.queue.ahead.length) {
       this.#show(this.queue.ahead.shift());
     } else if (!asked && this.outbox.empty) {
-      captionFinished(handout);
+      captionFinished(assignment);
       if (!this.screen.finished) this.screen.show(null);
     }
   }
 
   #onSaved({ entry, answer }) {
-    if (entry.flags) return say(`Image ${entry.image} is flagged for a reviewer.`);
+    if (entry.flags) return showStatus(`Image ${entry.image} is flagged for a reviewer.`);
     this.#decided += entry.skipped ? 0 : (answer.images?.length ?? 1);
     const disputed = entry.chosen && answer.state === "review" ? " It differs from another reading, and goes to a reviewer." : "";
-    say(`Image ${entry.image}: ${entry.summary}.${disputed}`);
+    showStatus(`Image ${entry.image}: ${entry.summary}.${disputed}`);
   }
 
   #noteActivity() {
     const wasAway = performance.now() - this.#activeAt > RENEW_MS;
     this.#activeAt = performance.now();
-    if (wasAway) this.#topUp();
+    if (wasAway) this.#refill();
   }
 
-  #inTurn(work) {
-    this.#turn = this.#turn.then(work, work);
-    return this.#turn;
+  #runInOrder(work) {
+    this.#lastRequest = this.#lastRequest.then(work, work);
+    return this.#lastRequest;
   }
 
   #keepSteps(steps) {

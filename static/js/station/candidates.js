@@ -1,13 +1,13 @@
-// What each key would save. A result can be replaced while it is on the screen, so this remembers what the reader
-// has had time to read: a key that has only just changed its meaning saves nothing.
+// The candidates: the suggested and neighbouring codes that a key can save. A newer result may replace them while
+// the reader is looking. For a moment afterwards, a key whose code has changed saves nothing.
 import { adopted } from "./draft.js";
 
 export const SUGGESTIONS_SHOWN = 4;
-/** Shown for less than this, a result cannot have been read and acted on. */
+/** A result that was shown for less than this cannot have been read, so replacing it blocks no key. */
 const READABLE_MS = 200;
 export const REACTION_MS = 400;
 
-export class Offers {
+export class Candidates {
   result = null;
   #since = Infinity;
   #replaced = [];
@@ -18,7 +18,7 @@ export class Offers {
     this.#replaced = [];
   }
 
-  /** True if keys are now held back for a moment. */
+  /** Replace the result. Returns true if keys whose code changed are now blocked for a moment. */
   show(result, now = performance.now()) {
     const wasRead = now - this.#since >= READABLE_MS;
     if (wasRead) this.#replaced.push({ result: this.result, at: now });
@@ -27,12 +27,12 @@ export class Offers {
     return wasRead;
   }
 
-  /** It counts as adopted from the nearest neighbour with that code, so that a mistake there can be traced here. */
+  /** A suggestion counts as adopted from the nearest neighbour with that code, so that a mistake there can be traced here. */
   suggestion(place) {
     const found = this.result?.suggestions[place];
     if (!found) return undefined;
-    const witness = this.result.neighbours.find(({ code }) => code === found.code);
-    return witness ? adopted(witness, "suggestion") : { code: found.code, title: found.title, how: "suggestion" };
+    const neighbour = this.result.neighbours.find(({ code }) => code === found.code);
+    return neighbour ? adopted(neighbour, "suggestion") : { code: found.code, title: found.title, how: "suggestion" };
   }
 
   neighbour(place) {

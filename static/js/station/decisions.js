@@ -1,0 +1,122 @@
+// The reader's actions on the current image: choosing a code, saving it, skipping, asking a reviewer and so on.
+import { counted } from "../dom.js";
+import { captionImage } from "./captions.js";
+import { askReader } from "./dialogs.js";
+import { adopted, adoptedFrom } from "./draft.js";
+import { newStep } from "./outbox.js";
+import { showStatus, warn } from "./page.js";
+import { describe } from "./scheme.js";
+import { awaitNeighbour } from "./shortcuts.js";
+
+const seenFields = (image) => ({ replaces: image.code, saw_state: image.state });
+
+export function decisionActions(screen, session) {
+  const { draft, candidates, search } = screen;
+
+  /** An image can be decided only while it is on the screen, and only once. */
+  const isOpen = (image = screen.image) => image !== null && image === screen.image && !session.undoing;
+
+  function warnIfJustChanged(list, place) {
+    const changed = candidates.justChanged(list, place);
+    if (changed) warn(`Not saved: the ${list} have just changed, because your last code is now a reference. Look again.`);
+    return changed;
+  }
+  const warnIfDraftJustChanged = () => !draft.touched && !screen.image?.code && warnIfJustChanged("suggestions", 0);
+
+  function save(candidate, emptyMessage, slices) {
+    if (!isOpen()) return;
+    const image = screen.image;
+    if (!image.preview) return warn("The image could not be loaded, so it cannot be coded yet.");
+    if (!candidate) return warn(emptyMessage);
+    if (candidate.code === image.code && !slices) {
+      showStatus(`Image ${image.id} keeps its code.`);
+      return session.moveOn();
+    }
+    const step = newStep();
+    const { code, title = code, how = "menus" } = candidate;
+    session.decide({
+      step,
+      method: "PUT",
+      path: `images/${image.id}/${slices ? "series/" : ""}code/`,
+      body: { step, code, how, ...seenFields(image), adopted_from: adoptedFrom(candidate), suggested: candidates.suggestion(0)?.code ?? "" },
+      summary: `${title}${title === code ? "" : ` ${code}`}${slices ? `, with ${counted(slices.length, "more slice")}` : ""}`,
+      chosen: { id: image.id, code, title },
+      slices,
+    });
+  }
+
+  const take = (candidate, emptyMessage) => isOpen() && (candidate ? draft.take(candidate) : warn(emptyMessage));
+  const NO_CODE = "There is no code to save yet: press Space to search by words, or use the menus.";
+  const NO_SUGGESTION = "There is no suggestion for that key.";
+  const NO_NEIGHBOUR = "There is no neighbour with that digit.";
+  const NO_PREVIOUS = "You have not coded an image in this session yet.";
+  const previous = () => session.previous && adopted(session.previous, "previous");
+
+  async function withOtherSide(then) {
+    const { candidate, problem } = draft;
+    if (!candidate || problem) return warn(problem || NO_CODE);
+    if (warnIfDraftJustChanged()) return;
+    const image = screen.image;
+    try {
+      const { mirror } = await describe(candidate.code);
+      const { title } = await describe(mirror);
+      if (!isOpen(image) || draft.code !== candidate.code) return;
+      then(mirror === candidate.code ? null : { code: mirror, title, how: "menus", source: candidate.source }, "This code has no side.");
+    } catch (error) {
+      warn(error.message);
+    }
+  }
+
+  async function withNote(kind, summary) {
+    const image = screen.image;
+    const answer = isOpen() && (await askReader(kind));
+    if (!answer || session.current !== image) return;
+    const step = newStep();
+    session.decide({ step, method: "POST", path: `images/${image.id}/${kind}/`, body: { step, note: answer.note, ...seenFields(image) }, summary });
+  }
+
+  return {
+    save() {
+      if (search.hasText) return save(search.chosen, "Not saved: no code has been found for these words yet.");
+      if (draft.problem) return warn(draft.problem);
+      if (!warnIfDraftJustChanged()) save(draft.candidate, NO_CODE);
+    },
+    saveSuggestion: (place) => warnIfJustChanged("suggestions", place) || save(candidates.suggestion(place), NO_SUGGESTION),
+    takeSuggestion: (place) => take(candidates.suggestion(place), NO_SUGGESTION),
+    saveNeighbour: (place) => warnIfJustChanged("neighbours", place) || save(candidates.neighbour(place), NO_NEIGHBOUR),
+    takeNeighbour: () => awaitNeighbour("Which neighbour's code?", (place) => take(candidates.neighbour(place), NO_NEIGHBOUR)),
+    takeAxis(axis) {
+      const adopt = (candidate) => (candidate ? draft.adoptAxis(axis, candidate) : warn(NO_NEIGHBOUR));
+      awaitNeighbour(`Which neighbour's ${axis}?`, (place) => adopt(candidates.neighbour(place)));
+    },
+    savePrevious: () => save(previous(), NO_PREVIOUS),
+    takePrevious: () => take(previous(), NO_PREVIOUS),
+    saveOtherSide: () => withOtherSide(save),
+    takeOtherSide: () => withOtherSide(take),
+    uncodable: () => withNote("uncodable", "cannot be coded"),
+    question: () => withNote("question", "passed to a reviewer"),
+
+    skip() {
+      if (!isOpen()) return;
+      session.decide({ step: newStep(), method: "POST", path: `images/${screen.image.id}/skip/`, summary: "skipped", skipped: true });
+    },
+
+    async series() {
+      const { image } = screen;
+      const { candidate, problem } = draft;
+      if (!isOpen()) return;
+      if (!image.slices.length) return warn("This image has no uncoded slices in its series. Only a CT or MR series can be coded at once.");
+      if (!candidate || problem) return warn(problem || NO_CODE);
+      const slices = image.slices.filter((id) => !session.hasDecided(id));
+      const question = `Give "${candidate.title ?? candidate.code}" (${candidate.code}) to this image and ${counted(slices.length, "other slice")} of its series?`;
+      if ((await askReader("series", question)) && isOpen(image)) save(candidate, NO_CODE, slices);
+    },
+
+    async flag() {
+      const { image } = screen;
+      if (!isOpen() || !(await askReader("flag"))) return;
+      session.outbox.add({ step: newStep(), image: image.id, method: "POST", path: `images/${image.id}/flag/`, summary: "flagged", flags: true });
+      if (isOpen(image)) captionImage(Object.assign(image, { flag: "reader" }));
+    },
+  };
+}
