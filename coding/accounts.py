@@ -52,7 +52,7 @@ def has_admin() -> bool:
 
 
 def new_token(actor: User | None, user: User, *, label: str = "", days: int | None = None) -> str:
-    """The token itself, which cannot be shown again."""
+    """Issue a token and return its secret. Only a digest is stored, so it cannot be shown again."""
     if days is not None and not 1 <= days <= 36_500:
         raise Refused("A token can last from 1 to 36,500 days.")
     secret = f"irma_{secrets.token_urlsafe(32)}"

@@ -26,7 +26,7 @@ class Conflict(Refused):
 
 
 class ChoiceNeeded(Conflict):
-    """An erasure could mean more than one thing, and an admin must say which."""
+    """An erasure is ambiguous, and an admin must choose what to erase."""
 
     error = "choice_needed"
 

@@ -1,1 +1,1 @@
-"""The REST API: thin doors onto the services."""
+"""The REST API. Each endpoint checks its input and calls the packages below it."""

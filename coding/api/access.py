@@ -1,4 +1,4 @@
-"""Who is asking, whether they may, and how often."""
+"""Authentication, role checks and rate limiting for the API."""
 
 import time
 from typing import TYPE_CHECKING, Any
@@ -57,7 +57,7 @@ class PerMinute(BaseThrottle):
 
 
 class AnswerAnyAccept(DefaultContentNegotiation):
-    """Each endpoint has one format, so asking a picture's for `image/*` must not be refused."""
+    """Ignores the Accept header. Each endpoint has one format, and DRF would refuse `image/*` for a picture."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type

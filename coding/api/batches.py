@@ -26,7 +26,7 @@ from coding.web.serializers import Serializer, validated
 
 class BatchSerializer(serializers.ModelSerializer[Batch]):
     counts = serializers.SerializerMethodField(help_text="Files by status; `coded` is the rows of code files applied.")
-    holdup = serializers.SerializerMethodField(help_text="Why it is not moving, or empty.")
+    holdup = serializers.SerializerMethodField(help_text="Why the import is not progressing, or empty.")
 
     class Meta:
         model = Batch
@@ -60,7 +60,7 @@ class FilesSerializer(Serializer):
 class NewBatchSerializer(FilesSerializer):
     label = serializers.CharField(max_length=100, required=False, help_text="Readers see it: keep patients' names out.")  # type: ignore[assignment]
     fixed = serializers.CharField(
-        max_length=40, required=False, help_text="Characters that hold for all, as in 111*-***-***-***."
+        max_length=40, required=False, help_text="The known part of every code, as in 111*-***-***-***."
     )
 
 
@@ -88,7 +88,7 @@ def batch_accepted(batch: Batch) -> Response:
     return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
 
 
-def _take_files(batch: Batch, given: dict[str, Any]) -> Response:
+def _add_files(batch: Batch, given: dict[str, Any]) -> Response:
     uploads = given.get("file", [])
     for upload, name in zip(uploads, given.get("path") or [""] * len(uploads), strict=True):
         batches.add_upload(batch, upload, name)
@@ -110,14 +110,14 @@ class BatchList(ListAPIView[Batch]):
 
     @extend_schema(request={"multipart/form-data": NewBatchSerializer}, responses={202: BatchSerializer})
     def post(self, request: Request) -> Response:
-        """Upload a batch. Ask for it until `finished` is set. Codes without files go to stored images."""
+        """Upload a batch, then poll it until `finished` is set. Code files sent alone apply to stored images."""
         given = validated(NewBatchSerializer, request.data)
         if not (given.get("file") or given.get("codes") or given["more"]):
             raise Refused("Send at least one `file`, or `codes`.")
         batch = batches.open_batch(
             Batch.Origin.UPLOAD, user_of(request), label=given.get("label", ""), fixed=given.get("fixed", "")
         )
-        return _take_files(batch, given)
+        return _add_files(batch, given)
 
 
 class BatchFiles(APIView):
@@ -129,7 +129,7 @@ class BatchFiles(APIView):
         batch = get_object_or_404(Batch, pk=id)
         if batch.closed or batch.origin != Batch.Origin.UPLOAD:
             raise Conflict("This batch takes no more files. Start a new one.")
-        return _take_files(batch, validated(FilesSerializer, request.data))
+        return _add_files(batch, validated(FilesSerializer, request.data))
 
 
 class BatchDetail(APIView):
@@ -150,7 +150,7 @@ def _chosen_rows(request: Request, batch_id: int) -> QuerySet[Source]:
 
 @extend_schema(parameters=[ReportFilterSerializer])
 class BatchReport(ListAPIView[Source]):
-    """What became of each file."""
+    """The batch's report: the status of each file, and the reason."""
 
     serializer_class = SourceSerializer
 

@@ -1,4 +1,4 @@
-"""How a request's body is read."""
+"""The JSON parser and the upload handlers."""
 
 import tempfile
 from typing import Any
@@ -32,7 +32,7 @@ class SmallUpload(MemoryFileUploadHandler):
 
 
 class LargeUpload(TemporaryFileUploadHandler):
-    """Django's own file would bear the end of the sender's name for it, and outlast a killed process by a day."""
+    """Writes to our scratch folder. Django's own file keeps part of the upload's name, and can outlive a crash."""
 
     chunk_size = CHUNK_BYTES
 

@@ -92,7 +92,7 @@ class ExportFile(APIView):
 
     @extend_schema(responses=_file_responses(FORMATS))
     def get(self, request: Request, id: int) -> HttpResponseBase:
-        """409 until it has been written; 410 after an erasure, a blackout, or a flag on one of its images."""
+        """Download an export. 409 until it is written; 410 after an erasure, a blackout, or a flag on its images."""
         return exports.download(user_of(request), get_object_or_404(exports.exports_of(user_of(request)), pk=id))
 
 
@@ -101,7 +101,7 @@ class ExportTable(APIView):
 
     @extend_schema(parameters=[TableOptionsSerializer], responses=_file_responses(_TABLES))
     def get(self, request: Request) -> HttpResponseBase:
-        """A table, sent as it is written and stored nowhere. This is the only way to an identified one."""
+        """Stream a table without storing it. This is the only way to get an identified export."""
         return exports.stream(user_of(request), _export_request(TableOptionsSerializer, request.query_params))
 
 
@@ -136,7 +136,7 @@ class ReleaseList(ListAPIView[Release]):
 
 
 class ReleaseArchiveSerializer(Serializer):
-    file = serializers.FileField(help_text="What an export in the format `release` gave at another site.")
+    file = serializers.FileField(help_text="An archive that another site exported in the format `release`.")
 
 
 class ReleaseImport(APIView):
@@ -144,7 +144,7 @@ class ReleaseImport(APIView):
 
     @extend_schema(request=ReleaseArchiveSerializer, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
-        """Import another site's release. Nothing is stored unless every checksum holds.
+        """Import another site's release. Nothing is stored unless every checksum matches.
 
         What the sender has dropped, erased or blacked out is treated the same here; the job's result counts each.
         """
@@ -165,7 +165,7 @@ class ReleaseManifest(APIView):
 
     @extend_schema(responses={(200, "application/jsonl"): OpenApiTypes.BINARY})
     def get(self, request: Request, id: int) -> HttpResponseBase:
-        """The manifest, whose SHA-256 is the card's `manifest_sha256` for good."""
+        """The manifest. It never changes, and its SHA-256 is the card's `manifest_sha256`."""
         headers = {"Content-Disposition": 'attachment; filename="manifest.jsonl"'}
         return StreamingHttpResponse(
             manifest_of(get_object_or_404(releases(), pk=id)), "application/jsonl", headers=headers
@@ -183,7 +183,7 @@ class WithdrawalSerializer(Serializer):
 
 
 class ReleaseWithdrawals(ListAPIView[ReleasedImage]):
-    """The images that have been erased, flagged or blacked out since."""
+    """The images that have been erased, flagged or blacked out since the release was cut."""
 
     role = Role.REVIEWER
     serializer_class = WithdrawalSerializer

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def scan_with_frame(image: Image, frame: int) -> Iterator["StoredScan"]:
-    """The image's stored copy, if it has this frame and can be read."""
+    """Open the image's stored copy. A missing frame gives 404, and an unreadable copy 409."""
     if frame >= image.frames:
         raise NotFound(f"The frames of image {image.pk} go from 0 to {image.frames - 1}.")
     try:
@@ -98,7 +98,7 @@ class CodeChoiceSerializer(ReaderDecisionSerializer):
 
 
 class SavedImageSerializer(ImageSerializer):
-    step = serializers.UUIDField(help_text="What to undo.")
+    step = serializers.UUIDField(help_text="The id with which to undo this decision.")
 
 
 class ImageFiltersSerializer(FiltersSerializer):

@@ -26,7 +26,7 @@ class JobDetail(APIView):
 
     @extend_schema(responses=JobSerializer)
     def get(self, request: Request, id: int) -> Response:
-        """The progress of long work, and its result."""
+        """A background job's progress and result."""
         return Response(JobSerializer(get_object_or_404(jobs_visible_to(user_of(request)), pk=id)).data)
 
 

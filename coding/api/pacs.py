@@ -46,7 +46,7 @@ class StudiesSerializer(Serializer):
 
 
 class ServerList(ListAPIView[PacsServer]):
-    """The servers that have been set up. Credentials are never given back."""
+    """The servers that have been set up. Credentials are never returned."""
 
     queryset = PacsServer.objects.all()
     serializer_class = PacsServerSerializer
@@ -65,7 +65,7 @@ class ServerDetail(APIView):
 
     @extend_schema(request=PacsSettingsSerializer, responses=PacsServerSerializer)
     def put(self, request: Request, id: int) -> Response:
-        """Stored credentials stay unless new ones are given, but do not follow the server to another host."""
+        """Change a PACS. Stored credentials are kept unless new ones are given or the host changes."""
         server = get_object_or_404(PacsServer, pk=id)
         servers.save_server(user_of(request), server, **validated(PacsSettingsSerializer, request.data))
         return Response(PacsServerSerializer(server).data)
@@ -121,13 +121,13 @@ class Withdrawals(ListAPIView[SentReport]):
 
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
-        """Try them again now."""
+        """Retry the waiting withdrawals now."""
         withdrawals.try_now(get_object_or_404(PacsServer, pk=id))
         return Response(status=204)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: int) -> Response:
-        """Give them up. Their reports stay valid in the PACS."""
+        """Cancel the waiting withdrawals. Their reports stay valid in the PACS."""
         withdrawals.give_up(user_of(request), get_object_or_404(PacsServer, pk=id))
         return Response(status=204)
 

@@ -1,4 +1,4 @@
-"""What the OpenAPI schema says of every endpoint."""
+"""Adds the error responses, the minimum role and token authentication to the OpenAPI schema."""
 
 from typing import Any
 

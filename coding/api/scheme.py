@@ -36,7 +36,7 @@ class BranchSerializer(Serializer):
 
 class WordsQuerySerializer(Serializer):
     q = serializers.CharField(max_length=100, help_text="Words or the start of a code: `left knee lat`.")
-    base = serializers.CharField(max_length=40, required=False, help_text="A code to take unnamed axes from.")
+    base = serializers.CharField(max_length=40, required=False, help_text="A code that fills the axes left out.")
 
 
 class FoundCodeSerializer(DescribedCodeSerializer):
@@ -75,7 +75,7 @@ class WordSearch(APIView):
 
     @extend_schema(parameters=[WordsQuerySerializer], responses=FoundCodesSerializer)
     def get(self, request: Request) -> Response:
-        """Codes that fit some words, those in use first."""
+        """Search codes by words. Codes that are in use come first."""
         scheme, given = site_scheme(), validated(WordsQuerySerializer, request.query_params)
         usage = Tally.codes_in_use(demo=user_of(request).is_reader and shows_demo())
         base = scheme.parse(given["base"]) if "base" in given else None

@@ -1,4 +1,4 @@
-"""Parts that several endpoints share."""
+"""Serializers for a code, its words and its standard terms."""
 
 from rest_framework import serializers
 

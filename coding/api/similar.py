@@ -29,7 +29,7 @@ class FileQuerySerializer(QuerySerializer):
 
 class SuggestionSerializer(DescribedCodeSerializer):
     confidence = serializers.FloatField()
-    mirrored = serializers.BooleanField(help_text="It rests mostly on references of the other side.")
+    mirrored = serializers.BooleanField(help_text="It is based mostly on references of the other side.")
 
 
 class NeighbourSerializer(Serializer):
@@ -75,7 +75,7 @@ class SimilarToFile(APIView):
     )
     def post(self, request: Request) -> Response:
         """Similar cases for one file, or for several as `results`. Nothing is stored."""
-        options = _given(QuerySerializer, request.query_params) | _given(FileQuerySerializer, request.data)
+        options = _options(QuerySerializer, request.query_params) | _options(FileQuerySerializer, request.data)
         uploads = options.pop("file")
         query = Query(**options, user=user_of(request))
         method_at(Site.current(), query.method)
@@ -100,12 +100,12 @@ class SimilarToImage(APIView):
     @extend_schema(parameters=[QuerySerializer], responses=ResultSerializer)
     def get(self, request: Request, id: int) -> Response:
         """Similar cases for a stored image, without the image itself."""
-        query = Query(**_given(QuerySerializer, request.query_params), user=user_of(request))
+        query = Query(**_options(QuerySerializer, request.query_params), user=user_of(request))
         return Response(similar_to_image(image_for(request, id, "batch"), query))
 
 
-def _given(shape: type[Serializer], data: Any) -> dict[str, Any]:
-    return dict(validated(shape, data)) if data or shape is FileQuerySerializer else {}
+def _options(serializer_class: type[Serializer], data: Any) -> dict[str, Any]:
+    return dict(validated(serializer_class, data)) if data or serializer_class is FileQuerySerializer else {}
 
 
 urlpatterns = [

@@ -3,10 +3,10 @@ from drf_spectacular.views import SpectacularAPIView
 from rest_framework.permissions import AllowAny
 from rest_framework.renderers import JSONRenderer
 
-AREAS = ["similar", "images", "batches", "code_files", "jobs", "scheme", "station", "review", "exports", "pacs"]
+MODULES = ["similar", "images", "batches", "code_files", "jobs", "scheme", "station", "review", "exports", "pacs"]
 
 urlpatterns = [
-    *(path("", include(f"coding.api.{area}")) for area in AREAS),
+    *(path("", include(f"coding.api.{module}")) for module in MODULES),
     path(
         "schema/",
         SpectacularAPIView.as_view(permission_classes=[AllowAny], renderer_classes=[JSONRenderer]),

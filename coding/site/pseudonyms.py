@@ -1,4 +1,4 @@
-"""Keyed, one-way stand-ins for identifiers. The key is the site's own, so no two sites share a pseudonym."""
+"""Pseudonyms: keyed hashes that replace identifiers. The key is the site's own, so no two sites share a pseudonym."""
 
 import hmac
 
@@ -11,7 +11,7 @@ def keyed_digest(site: Site, kind: str, value: str | bytes) -> str:
 
 
 def pseudonym(site: Site, kind: str, value: str | None) -> int | None:
-    """63 bits, to fit a database integer; among ten million patients, two collide once in 180,000 sites."""
+    """A 63-bit number, to fit a database column. With ten million patients, a collision has a chance of 1 in 180,000."""
     return int(keyed_digest(site, kind, value)[:16], 16) >> 1 if value else None
 
 
@@ -23,7 +23,7 @@ def patient_pseudonym(site: Site, patient_id: str, issuer: str = "") -> int | No
 
 
 def stem_of(site: Site, batch_id: int, place: str) -> str:
-    """Names a source's files in storage. It is the same each time, so a second try overwrites what a first one left."""
+    """The base name of a source's files in storage. It is repeatable, so a retry overwrites a failed try's files."""
     return keyed_digest(site, "stem", f"{batch_id}/{place}")[:32]
 
 

@@ -12,7 +12,7 @@ from coding.models import Batch, Image, State, User
 
 @dataclass(frozen=True)
 class Scope:
-    """The same for all readers who have the same filters and may work on the same batches."""
+    """The images that pass a queue's filters, without the batches that are assigned to other readers."""
 
     filters: Mapping[str, str]
     demo: bool
@@ -20,12 +20,12 @@ class Scope:
 
     def images(self, state: str) -> QuerySet[Image]:
         images = filtered(Image.objects.filter(state=state, demo=self.demo), self.filters)
-        if self.demo:  # They are few. Naming them keeps the database from looking for them among the real ones.
+        if self.demo:  # Demo images are few. Listing their ids saves the database a scan of the real images.
             images = images.filter(pk__in=list(Image.objects.filter(demo=True).values_list("pk", flat=True)))
         return images.exclude(batch__in=self.closed_batches)
 
     def from_first_open(self, state: str) -> Q:
-        """In the order of arrival, this spares the walk through a large earlier batch of someone else's."""
+        """Start at the first image of an open batch, so that a large batch for other readers is not scanned."""
         if not self.closed_batches:
             return Q()
         first = Image.objects.filter(batch=OuterRef("pk"), state=state).order_by("id").values("id")[:1]
@@ -34,7 +34,7 @@ class Scope:
 
 
 def batches_closed_to(reader: User) -> list[int]:
-    """Those that an admin has given to other readers."""
+    """The ids of the batches that an admin has assigned only to other readers."""
     given = Batch.readers.through.objects.values_list("batch_id", flat=True)
     return sorted(set(given) - set(given.filter(user=reader)))
 

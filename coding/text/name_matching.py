@@ -1,4 +1,4 @@
-"""Which file a row of a code file means. People drop folders and extensions, and change case and slashes."""
+"""Matches the names in a code file to imported files. People drop folders and extensions, and change case and slashes."""
 
 import re
 import unicodedata
@@ -44,14 +44,14 @@ def extension_of(path: str) -> str:
 
 
 class Namesakes:
-    """Paths with one `name_key`. A PACS export has thousands of IM0001, so they are looked up by their folders."""
+    """Paths that share a `name_key`, indexed by folder. A PACS export can have thousands of files named IM0001."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
         self._below: dict[Folders, list[int]] = defaultdict(list)
         self._directly_in: dict[Folders, list[int]] = defaultdict(list)
         self._best: dict[str, list[int]] = {}
-        self._answers: dict[tuple[str, ...], list[int]] = {}
+        self._lookups: dict[tuple[str, ...], list[int]] = {}
         for place, path in enumerate(paths):
             folders = _folders(_parts(path))
             self._directly_in[folders].append(place)
@@ -70,13 +70,13 @@ class Namesakes:
         folders, wanted = _folders(parts), _folded(parts[-1])
         for depth in range(len(folders), -1, -1):
             index = self._below if depth == len(folders) else self._directly_in
-            question = (wanted, str(index is self._below), *folders[:depth])
+            lookup = (wanted, str(index is self._below), *folders[:depth])
             if (places := index.get(folders[:depth])) is None:
                 continue
-            if question not in self._answers:  # Many rows may ask the same of the same many paths.
-                self._answers[question] = [p for p in places if _name_fit(wanted, _folded(_parts(self._paths[p])[-1]))]
-            if self._answers[question]:
-                return self._answers[question]
+            if lookup not in self._lookups:  # Many rows may repeat a lookup over many paths.
+                self._lookups[lookup] = [p for p in places if _name_fit(wanted, _folded(_parts(self._paths[p])[-1]))]
+            if self._lookups[lookup]:
+                return self._lookups[lookup]
         return []
 
 

@@ -1,4 +1,4 @@
-"""Counts, confidences and long lists as pages and commands say them."""
+"""Formats counts, confidences and long lists for pages and commands."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -15,8 +15,8 @@ def confidence_in_percent(share: float) -> str:
     return "<1%" if share < 0.01 else f"{min(99, int(100 * share))}%"
 
 
-def first_lines(lines: Iterable[str], count: int, of_the_rest: str) -> Iterator[str]:
-    """Of `count` lines, a screenful and then how many were left off."""
+def first_lines(lines: Iterable[str], count: int, ending: str) -> Iterator[str]:
+    """The first few of `count` lines, and then a line that says how many were left out."""
     yield from islice(lines, LINES_SHOWN)
     if count > LINES_SHOWN:
-        yield f"... and {count - LINES_SHOWN:,} more {of_the_rest}"
+        yield f"... and {count - LINES_SHOWN:,} more {ending}"

@@ -1,1 +1,1 @@
-"""Pages: thin doors onto the services."""
+"""The HTML pages. Each view checks its input and calls the packages below it."""

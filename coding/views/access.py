@@ -1,4 +1,4 @@
-"""The role check for pages, and the way that a service's refusal reaches the person."""
+"""The `page` decorator, which checks the role and shows a refusal to the user."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -19,13 +19,13 @@ View = Callable[..., HttpResponseBase]
 
 
 class UserRequest(HttpRequest):
-    """A request that `page` has let through."""
+    """A request whose user has passed the role check of `page`."""
 
     user: User
 
 
 def page(role: str, *methods: str) -> Callable[[View], View]:
-    """For GET unless `methods` are named. A refused POST goes back to where it came from, with the reason."""
+    """Require this role, and allow `methods` (by default GET). A refused POST returns to its form with the reason."""
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -35,7 +35,7 @@ def page(role: str, *methods: str) -> Callable[[View], View]:
                     return HttpResponse(status=401, headers={"HX-Refresh": "true"})
                 return redirect_to_login(request.get_full_path())
             if not request.user.has_role(role):
-                return error_page(request, 403, f"This page takes the role of {role}.")
+                return error_page(request, 403, f"This page needs the role of {role}.")
             try:
                 return require_http_methods(methods or ["GET", "HEAD"])(view)(request, **arguments)
             except Refused as error:

@@ -55,7 +55,7 @@ def password(request: UserRequest) -> HttpResponse:
     if request.method == "GET":
         return render(request, "accounts/password.html")
     if not request.user.check_password(request.POST.get("old", "")):
-        raise Refused("That is not your present password.")
+        raise Refused("That is not your current password.")
     user = accounts.save_user(request.user, request.user.username, password=request.POST.get("new", ""))
     update_session_auth_hash(request, user)
     messages.success(request, "Your password is changed.")

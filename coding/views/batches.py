@@ -59,10 +59,10 @@ def _progress(batch: Batch) -> dict[str, object]:
     done = total - counts[Status.WAITING]
     if counted := batch.jobs.filter(ended=None, total__gt=0).first():  # The demo and a pull know their size ahead.
         done, total = counted.done, counted.total
-    holdup = "" if batch.finished else batches.reason_for_delay(batch)
+    delay_reason = "" if batch.finished else batches.reason_for_delay(batch)
     if not batch.finished and batch.origin != Batch.Origin.COMMAND and not live_workers():
-        holdup = "No worker is running. Start one with `irma worker`."
-    return {"batch": batch, "counts": counts, "done": done, "total": total, "holdup": holdup}
+        delay_reason = "No worker is running. Start one with `irma worker`."
+    return {"batch": batch, "counts": counts, "done": done, "total": total, "delay_reason": delay_reason}
 
 
 def _save(request: UserRequest, batch: Batch) -> HttpResponse:

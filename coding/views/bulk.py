@@ -15,8 +15,8 @@ from coding.station import bulk, queue
 from coding.text.wording import counted
 from coding.views.access import UserRequest, page
 
-REMEMBERED = 500
-"""Of the images that were unticked, and of the steps to undo."""
+KEPT_IN_SESSION = 500
+"""How many unticked images, and how many steps to undo, the session keeps."""
 
 
 @page(Role.READER, "GET", "POST")
@@ -27,11 +27,11 @@ def bulk_page(request: UserRequest) -> HttpResponse:
         return redirect(request.get_full_path())
     queue.release(request.user, session.get("bulk_held", []))
     filters = given_filters(request.GET, filter_names(state=False, coded=False))
-    offer = bulk.on_offer(request.user, filters, session.get("bulk_odd", []))
-    groups = bulk.groups(offer)
+    available = bulk.on_offer(request.user, filters, session.get("bulk_unticked", []))
+    groups = bulk.groups(available)
     asked = request.GET.get("suggestion")
     code = asked if asked in dict(groups) else next((code for code, _ in groups), None)
-    images = bulk.take(request.user, offer, code) if code else []
+    images = bulk.take(request.user, available, code) if code else []
     session["bulk_held"] = [image.pk for image in images]
     context = {
         "groups": groups[:40],
@@ -51,11 +51,11 @@ def _confirm(request: UserRequest) -> None:
         step = UUID(request.POST.get("step", ""))
     except ValueError:
         raise Refused("The form could not be read. Reload the page.") from None
-    odd = [image_id for image_id in shown if image_id not in ticked]
+    unticked = [image_id for image_id in shown if image_id not in ticked]
     if bulk.confirm(request.user, request.POST.get("code", ""), ticked, step):
         _remember(request, "bulk_steps", [str(step)])
-    _remember(request, "bulk_odd", odd)
-    left = f" {len(odd)} left for the coding screen." if odd else ""
+    _remember(request, "bulk_unticked", unticked)
+    left = f" {len(unticked)} left for the coding screen." if unticked else ""
     messages.success(request, f"Confirmed {counted(len(ticked), 'image')}.{left}")
 
 
@@ -68,7 +68,7 @@ def _undo(request: UserRequest) -> None:
 
 
 def _remember(request: UserRequest, name: str, values: list[int] | list[str]) -> None:
-    request.session[name] = list(dict.fromkeys([*request.session.get(name, []), *values]))[-REMEMBERED:]
+    request.session[name] = list(dict.fromkeys([*request.session.get(name, []), *values]))[-KEPT_IN_SESSION:]
 
 
 urlpatterns = [path("bulk/", bulk_page, name="bulk")]

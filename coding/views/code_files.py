@@ -7,7 +7,7 @@ from coding.models import Batch, CodeFile, Role
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
 
-SHOWN_WITH_THE_BATCH = 10
+SHOWN_ON_BATCH_PAGE = 10
 """As in templates/batches/progress.html."""
 
 
@@ -23,7 +23,7 @@ def undo_code_file(request: UserRequest, id: int) -> HttpResponse:
     code_file = get_object_or_404(CodeFile.objects.in_use(), pk=id)
     start_undoing(request.user, code_file)
     earlier = CodeFile.objects.in_use().filter(batch=code_file.batch_id, pk__lt=code_file.pk)
-    if earlier.count() < SHOWN_WITH_THE_BATCH:
+    if earlier.count() < SHOWN_ON_BATCH_PAGE:
         return redirect("batch", code_file.batch_id)
     return redirect(f"{reverse('code-files', args=[code_file.batch_id])}?after={code_file.pk - 1}")
 

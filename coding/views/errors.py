@@ -1,4 +1,4 @@
-"""Errors that no view answered: JSON under /api/, a page elsewhere."""
+"""Django's error handlers. They answer with JSON under /api/, and with a page elsewhere."""
 
 import sys
 from http import HTTPStatus
@@ -11,7 +11,7 @@ from coding.jobs.running import transient_cause
 from coding.web.errors import error_body
 
 _CAUSES: dict[type, str] = {
-    DisallowedHost: "This site does not go by that name. An admin can add it to IRMA_PUBLIC_URL or IRMA_ALLOWED_HOSTS.",
+    DisallowedHost: "This host name is not allowed. An admin can add it to IRMA_PUBLIC_URL or IRMA_ALLOWED_HOSTS.",
     TooManyFilesSent: "One request can carry at most 1,000 files. Send a ZIP archive, or several requests.",
     TooManyFieldsSent: "One request can carry at most 5,000 fields.",
     RequestDataTooBig: "Apart from files, one request can carry at most 2.5 MB.",
@@ -21,7 +21,7 @@ _CAUSES: dict[type, str] = {
 def error_page(request: HttpRequest, status: int, detail: str) -> HttpResponse:
     if request.path.startswith("/api/v1/"):
         return JsonResponse(error_body(status, detail), status=status)
-    # With the database away, nothing may ask who is signed in.
+    # After a server error the database may be down, so the page must not look up the user.
     known = request if status < 500 and hasattr(request, "user") else None
     page = render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, known)
     return HttpResponse(page, status=status)
@@ -42,4 +42,4 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     if (error := sys.exception()) and (reason := transient_cause(error)):
         return error_page(request, 503, f"{reason} Try again shortly.")
-    return error_page(request, 500, "Something went wrong on the server. The log has its place.")
+    return error_page(request, 500, "Something went wrong on the server. The details are in its log.")

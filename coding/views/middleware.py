@@ -14,7 +14,7 @@ LONGEST_DISCARDED = 64 << 20
 
 
 def guard_requests(answer: Handler) -> Handler:
-    """Refuse what cannot be taken before reading it, keep answers out of shared caches, and log without identities."""
+    """Refuse oversized or malformed requests early, keep responses out of shared caches, and log without user data."""
 
     def guarded(request: HttpRequest) -> HttpResponse:
         started = time.monotonic()
@@ -52,6 +52,6 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
 
 
 def client_address(request: HttpRequest) -> str:
-    """Only as many forwarded addresses are believed as there are proxies of ours."""
+    """The client's IP address. X-Forwarded-For is trusted only for the configured number of proxies."""
     chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META.get("REMOTE_ADDR", "")]
     return chain[-min(settings.PROXIES + 1, len(chain))].strip()

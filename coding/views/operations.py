@@ -1,4 +1,4 @@
-"""The front door, progress, health, metrics and the API's own documentation."""
+"""The home page, job progress, health, metrics and the API's own documentation."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render

@@ -1,4 +1,4 @@
-"""Pages by id, which cost the same at any depth. Templates show the links with parts/pages.html."""
+"""Pagination by id, so that a late page is as fast as the first. Templates show the links with parts/pages.html."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar

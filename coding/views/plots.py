@@ -10,7 +10,7 @@ Points = Sequence[tuple[float, float]]
 def line_plot(
     lines: Mapping[str, Points], x_title: str, y_title: str, *, ranks: bool = False, diagonal: bool = False
 ) -> dict[str, Any]:
-    """Shares upwards; across, shares too, or with `ranks` the numbers 1 to 10."""
+    """The y axis shows shares. So does the x axis, unless `ranks` makes it show the numbers 1 to 10."""
     lowest = min((y for points in lines.values() for _, y in points), default=0)
     floor = 0 if diagonal else next(start for start in (0.95, 0.9, 0.75, 0.5, 0.25, 0) if start <= lowest)
 

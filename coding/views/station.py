@@ -1,4 +1,4 @@
-"""The coding screen. The page is a frame; static/js/station/ fills it through the REST API."""
+"""The coding screen. The page starts empty, and static/js/station/ fills it through the REST API."""
 
 import hashlib
 from typing import Any

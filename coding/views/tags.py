@@ -58,7 +58,7 @@ def menu(context: template.Context) -> list[tuple[str, list[tuple[str, str]]]]:
 @register.inclusion_tag("parts/code.html", takes_context=True)
 def code(context: template.Context, value: str | None) -> dict[str, Any]:
     """A code with its words."""
-    page: dict[Any, Any] = context.render_context.dicts[0]  # One look at the scheme for each page.
+    page: dict[Any, Any] = context.render_context.dicts[0]  # Load the scheme once for each page.
     if value and "scheme" not in page:
         page["scheme"] = site_scheme()
     return {"described": page["scheme"].describe(value) if value else None}

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-AREAS = [
+MODULES = [
     "accounts",
     "operations",
     "images",
@@ -17,4 +17,4 @@ AREAS = [
     "pacs",
 ]
 
-urlpatterns = [path("", include(f"coding.views.{area}")) for area in AREAS]
+urlpatterns = [path("", include(f"coding.views.{module}")) for module in MODULES]

@@ -29,7 +29,7 @@ class TextViewSerializer(Serializer):
 class FlaggedImageSerializer(Serializer):
     id = serializers.IntegerField()
     flag = serializers.ChoiceField(Flag.values, allow_blank=True)
-    screened = serializers.BooleanField(help_text="Until it is, no boxes are proposed.")
+    screened = serializers.BooleanField(help_text="No boxes are proposed before screening.")
     frames = serializers.IntegerField()
     text_boxes = boxes_field()
     text_views = serializers.SerializerMethodField()

@@ -10,7 +10,7 @@ from coding.privacy import screening
 
 
 def user_of(request: Any) -> User:
-    """The signed-in user, for a view that the role check has let through."""
+    """The signed-in user, in a view that has passed the role check."""
     return cast(User, request.user)
 
 

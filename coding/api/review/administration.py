@@ -33,7 +33,7 @@ class LocalTermSerializer(Serializer):
     id = serializers.IntegerField(read_only=True)
     kind = serializers.ChoiceField(LocalTerm.Kind.values)
     axis = serializers.ChoiceField(AXES)
-    path = serializers.CharField(max_length=4, help_text="The new entry's characters, or those of the entry meant.")
+    path = serializers.CharField(max_length=4, help_text="The characters of the entry to add or to annotate.")
     text = serializers.CharField(max_length=500)
 
 
@@ -59,7 +59,7 @@ class LocalTerms(ListAPIView[LocalTerm]):
 
     @extend_schema(request=LocalTermSerializer, responses={201: LocalTermSerializer})
     def post(self, request: Request) -> Response:
-        """Add one. Adding the same again changes nothing."""
+        """Add an entry, a synonym or guidance. Adding the same again changes nothing."""
         term = local_terms.add_term(user_of(request), **validated(LocalTermSerializer, request.data))
         return Response(LocalTermSerializer(term).data, 201)
 
@@ -67,7 +67,7 @@ class LocalTerms(ListAPIView[LocalTerm]):
 class LocalTermDetail(APIView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, id: int) -> Response:
-        """409 for an entry that is in use."""
+        """Remove a term. 409 for an entry that is in use."""
         local_terms.remove_term(user_of(request), get_object_or_404(LocalTerm, pk=id))
         return Response(status=204)
 

@@ -25,7 +25,7 @@ class DisputeSerializer(Serializer):
 
 
 class RulingSerializer(Serializer):
-    code = serializers.CharField(max_length=40, allow_null=True, help_text="Null, with a note: it cannot be coded.")
+    code = serializers.CharField(max_length=40, allow_null=True, help_text="Null if it cannot be coded; give a note.")
     note = note_field()
 
 

@@ -1,4 +1,4 @@
-"""Look at what an erasure would take, and erase a patient."""
+"""Endpoints that preview an erasure, and that erase a patient."""
 
 from django.shortcuts import get_object_or_404
 from django.urls import path
@@ -34,7 +34,7 @@ class ReportLeftSerializer(Serializer):
 
 class PacsReportsSerializer(Serializer):
     pacs_reports = serializers.IntegerField(help_text="How many reports erasing withdraws from the PACS.")
-    pacs_reports_left = ReportLeftSerializer(many=True, help_text="Those that must be removed there by hand.")
+    pacs_reports_left = ReportLeftSerializer(many=True, help_text="Reports to remove from the PACS by hand.")
 
 
 class BatchErasureSerializer(PacsReportsSerializer):
@@ -51,7 +51,7 @@ class PatientErasureSerializer(Serializer):
         child=serializers.CharField(max_length=30),
         required=False,
         allow_empty=False,
-        help_text="The keys of the groups to erase. Without them, the group that is sure.",
+        help_text="The keys of the groups to erase. By default, the group whose `match` is `sure`.",
     )
 
 
@@ -62,18 +62,18 @@ class PatientGroupSerializer(PacsReportsSerializer):
     chosen = serializers.BooleanField()
     images = serializers.ListField(child=serializers.IntegerField())
     batches = ImagesOfBatchSerializer(many=True)
-    code_files = serializers.ListField(child=serializers.CharField(), help_text="Those that gave the id.")
+    code_files = serializers.ListField(child=serializers.CharField(), help_text="The code files that gave the id.")
     files = serializers.ListField(child=serializers.CharField(), help_text="The first few names.")
-    report_rows = serializers.IntegerField(help_text="Rows of batch reports without an image, which go too.")
+    report_rows = serializers.IntegerField(help_text="Report rows without an image, which are erased too.")
     report_row_names = serializers.ListField(child=serializers.CharField(), help_text="The first few names.")
 
 
 class PatientImagesSerializer(Serializer):
-    images = serializers.ListField(child=serializers.IntegerField(), help_text="Those of the chosen groups.")
+    images = serializers.ListField(child=serializers.IntegerField(), help_text="The images of the chosen groups.")
     erased = serializers.BooleanField()
     needs_choice = serializers.BooleanField(help_text="If true, erasing without `groups` answers 409.")
     groups = PatientGroupSerializer(many=True)
-    importing = serializers.BooleanField(help_text="Whether files still wait, which may be the patient's too.")
+    importing = serializers.BooleanField(help_text="Whether an import is running, which may add more images.")
 
 
 class PatientErasure(APIView):
@@ -97,7 +97,7 @@ class PatientErasure(APIView):
 class BatchErasure(APIView):
     @extend_schema(responses=BatchErasureSerializer)
     def get(self, request: Request, id: int) -> Response:
-        """What erasing the batch would take, and which of its images other batches brought too."""
+        """What erasing the batch would delete, and which of its images other batches brought too."""
         return Response(BatchErasureSerializer(erasure_previews.of_batch(get_object_or_404(Batch, pk=id))).data)
 
 

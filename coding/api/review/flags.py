@@ -18,7 +18,7 @@ from coding.web.serializers import Serializer, validated
 MOST_BOXES = 500
 
 
-class ClearingSerializer(Serializer):
+class ClearFlagSerializer(Serializer):
     saw_boxes = boxes_field(required=False)
 
 
@@ -51,15 +51,15 @@ class Blackout(APIView):
 class FlagClearing(APIView):
     role = Role.REVIEWER
 
-    @extend_schema(request=ClearingSerializer, responses={204: None})
+    @extend_schema(request=ClearFlagSerializer, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
-        """Say that the image shows no name, so that it may go to clients and exports.
+        """Clear the flag, so that the image may go to clients and exports.
 
         An unscreened image is screened first. 409 if that finds text, or if the proposed boxes are not `saw_boxes`.
         """
         image = image_for(request, id)
         body = request.data if request.content_type.startswith("application/json") else None  # It is optional.
-        screening.clear_flag(user_of(request), image, validated(ClearingSerializer, body or {}).get("saw_boxes"))
+        screening.clear_flag(user_of(request), image, validated(ClearFlagSerializer, body or {}).get("saw_boxes"))
         return Response(status=204)
 
 

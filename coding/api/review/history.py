@@ -14,7 +14,7 @@ from coding.web.serializers import Serializer
 
 
 class HistorySerializer(Serializer):
-    blind = serializers.BooleanField(help_text="You may give its second reading, so its history is left out.")
+    blind = serializers.BooleanField(help_text="The history is hidden, because you may be the second reader.")
     results = HistoryEventSerializer(many=True, help_text=f"The last {LONGEST} decisions, newest first.")
 
 

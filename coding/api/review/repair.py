@@ -91,7 +91,7 @@ class Followers(APIView):
 
     @extend_schema(responses=FollowersSerializer)
     def get(self, request: Request, id: int) -> Response:
-        """References that adopted this image's code, directly or down a chain, and still stand on it."""
+        """The followers: references that adopted this image's code, directly or through others, and still have it."""
         followers = tracing.followers_of(image_for(request, id), user_of(request))
         return Response({"results": [vars(follower) for follower in islice(followers, MOST_IN_ONE_STEP)]})
 
@@ -111,7 +111,7 @@ class RecodingPreview(APIView):
 
     @extend_schema(request=RecodingSerializer, responses=RecodingPlanSerializer)
     def post(self, request: Request) -> Response:
-        """What a recoding would change. Nothing is changed."""
+        """Preview a recoding, without changing anything."""
         return Response(RecodingPlanSerializer(recoding.plan(**validated(RecodingSerializer, request.data))).data)
 
 

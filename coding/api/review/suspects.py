@@ -16,7 +16,7 @@ from coding.web.images import image_for, user_of
 from coding.web.serializers import Serializer, validated
 
 
-class WitnessSerializer(Serializer):
+class SimilarReferenceSerializer(Serializer):
     id = serializers.IntegerField()
     code = serializers.CharField()
 
@@ -26,10 +26,10 @@ class SuspectSerializer(Serializer):
     code = serializers.CharField()
     suggested = serializers.CharField(help_text="What the other references would give it; often its own code.")
     score = serializers.FloatField(
-        help_text="From about -1, when all the others agree, to about 1, when all contradict."
+        help_text="From about -1, if all similar references agree, to about 1, if all disagree."
     )
-    neighbours = WitnessSerializer(many=True)
-    twin = WitnessSerializer(allow_null=True, help_text="A near-duplicate with another code.")
+    neighbours = SimilarReferenceSerializer(many=True)
+    twin = SimilarReferenceSerializer(allow_null=True, help_text="A near-duplicate with another code.")
 
 
 class SuspectPageSerializer(Serializer):
@@ -56,8 +56,8 @@ class Suspects(APIView):
         """References as of the last search, most doubtful first, without those confirmed or changed since."""
         given = validated(SuspectQuerySerializer, request.query_params)
         cases, cursor = page_of_cases(given["twins"], given["page_size"], given.get("cursor", ""))
-        following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-        return Response({"next": following, "results": [case.as_json() for case in cases]})
+        next_page = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response({"next": next_page, "results": [case.as_json() for case in cases]})
 
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
@@ -70,7 +70,7 @@ class Confirmation(APIView):
 
     @extend_schema(request=ConfirmationSerializer, responses=StepSerializer)
     def post(self, request: Request, id: int) -> Response:
-        """Say that the code is right, which takes the image off the list of suspects."""
+        """Confirm that the code is right, which takes the image off the list of suspects."""
         image, given = image_for(request, id), validated(ConfirmationSerializer, request.data)
         choice = Choice(image.pk, given["code"], given["code"], DecisionKind.CONFIRMATION, note=given["note"])
         return step_response(decide(user_of(request), [choice]))

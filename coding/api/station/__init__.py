@@ -1,4 +1,4 @@
-"""What the coding screen needs beyond images, results and the scheme."""
+"""Endpoints of the coding screen: the queue, decisions and full-size frames."""
 
 from coding.api.station import decisions, frames, queue
 

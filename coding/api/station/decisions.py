@@ -22,7 +22,7 @@ class NotedChoiceSerializer(ReaderDecisionSerializer):
 
 
 class ImageUncodable(APIView):
-    """Say why the image cannot be coded."""
+    """Mark the image as uncodable, with a note that says why."""
 
     role = Role.READER
     kind = DecisionKind.UNCODABLE
@@ -56,7 +56,7 @@ class StepUndo(APIView):
 
     @extend_schema(request=None, responses=StepSerializer)
     def post(self, request: Request, step: UUID) -> Response:
-        """Take back one of your own steps, on every image where it still stands. 409 if it stands on none."""
+        """Undo one of your own steps, except on images with a later decision. 409 if no image is left."""
         return step_response(undo(user_of(request), step))
 
 
@@ -65,7 +65,7 @@ class ImageFlag(APIView):
 
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, id: int) -> Response:
-        """Say that the pixels show a name. The image then reaches no client or export until a reviewer has seen it."""
+        """Flag the image as showing a name. It is kept from clients and exports until a reviewer has seen it."""
         screening.raise_flag(user_of(request), image_for(request, id))
         return Response(status=204)
 

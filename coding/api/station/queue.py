@@ -24,14 +24,14 @@ MOST_HELD = 50
 
 class HeldImagesSerializer(Serializer):
     holding = serializers.ListField(
-        child=id_field(), max_length=MOST_HELD, default=list, help_text="The images that you have been handed."
+        child=id_field(), max_length=MOST_HELD, default=list, help_text="The images reserved for you."
     )
 
 
 class NextImagesSerializer(HeldImagesSerializer, FiltersSerializer):
-    count = serializers.IntegerField(min_value=0, max_value=10, default=1, help_text="How many more you want.")
+    count = serializers.IntegerField(min_value=0, max_value=10, default=1, help_text="How many more images you want.")
     order = serializers.ChoiceField(
-        list(queue.ORDERS), required=False, help_text="Unless given: teach while references are few, then arrival."
+        list(queue.ORDERS), required=False, help_text="By default `teach` while references are few, then `arrival`."
     )
     after = id_field(
         required=False, help_text="With a filter on the code, the queue serves coded images after this one."
@@ -57,7 +57,7 @@ class AssignmentSerializer(Serializer):
     held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
     images = ImageToCodeSerializer(many=True)
     waiting = serializers.IntegerField(help_text="Images that wait for a code on the whole site.")
-    skipped = serializers.IntegerField(allow_null=True, help_text="Those you put off; counted once none are left.")
+    skipped = serializers.IntegerField(allow_null=True, help_text="How many you skipped, once the queue is empty.")
 
 
 class SignedInSerializer(Serializer):
@@ -104,7 +104,7 @@ class QueueRelease(APIView):
 
     @extend_schema(request=HeldImagesSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
-        """Hand images back, so that other readers need not wait for the reservations to expire."""
+        """Cancel your reservations on these images, so that other readers can get them at once."""
         queue.release(user_of(request), validated(HeldImagesSerializer, request.data)["holding"])
         return Response(status=204)
 
@@ -114,7 +114,7 @@ class QueueReader(APIView):
 
     @extend_schema(responses=SignedInSerializer)
     def get(self, request: Request) -> Response:
-        """In whose name decisions would be saved."""
+        """The signed-in user, under whose name decisions are saved."""
         return Response({"id": user_of(request).pk, "username": user_of(request).username})
 
 

@@ -27,7 +27,7 @@ class Command(IrmaCommand):
             type=float,
             default=CONFIDENCE,
             metavar="SHARE",
-            help="how sure the pixels must be (default: %(default)s)",
+            help="the confidence needed to report a tag (default: %(default)s)",
         )
 
     def handle(self, *, paths: list[Path], confidence: float, **options: Any) -> None:
@@ -42,7 +42,7 @@ class Command(IrmaCommand):
                 raise CommandError(f"{path}: there is no such file or folder.")
         for target, endings in ((options["csv"], [".csv"]), (options["html"], [".html", ".htm"])):
             if target and not may_be_written(target, endings):
-                raise CommandError(f"{target} exists, and is no {endings[0]} file. Give another name.")
+                raise CommandError(f"{target} exists, and is not a {endings[0]} file. Give another name.")
         warm_up()
         audit = Audit(confidence)
         with self.progress("Preparing the method") as report:
@@ -60,11 +60,11 @@ class Command(IrmaCommand):
         if options["json"]:
             self.print_json(tag_audit_files.as_json(audit))
         else:
-            self._sum_up(audit)
+            self._print_summary(audit)
         if audit.failures:
             raise SystemExit(1)
 
-    def _sum_up(self, audit: Audit) -> None:
+    def _print_summary(self, audit: Audit) -> None:
         for verdict in audit.failures[:SHOWN]:
             self.say(f"failed: {verdict.file}: {verdict.reason}")
         for group in (group for group in audit.groups() if group.findings):

@@ -23,6 +23,6 @@ class Command(IrmaCommand):
             )
         if label["damage"]:
             self.say(
-                "\n".join([*label["damage"], "The backup is whole, but the site is damaged: keep your older ones."])
+                "\n".join([*label["damage"], "The backup is complete, but the site is damaged. Keep older backups."])
             )
             raise SystemExit(1)

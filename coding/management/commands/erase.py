@@ -22,11 +22,11 @@ class Command(IrmaCommand):
         what.add_argument("--batch", type=int, metavar="ID")
         what.add_argument("--patient", metavar="PATIENT_ID", help="as in the DICOM files or the code file")
         parser.add_argument("--issuer", default="", help="the patient id's issuer, if the files name one")
-        parser.add_argument("--group", nargs="+", metavar="KEY", help="with --patient: erase these of the groups found")
+        parser.add_argument("--group", nargs="+", metavar="KEY", help="with --patient: erase only these groups")
         parser.add_argument(
             "--shared", choices=erasing.SHARED, help="with --batch: what to do with images that other batches brought"
         )
-        parser.add_argument("--dry-run", action="store_true", help="show what would go, and erase nothing")
+        parser.add_argument("--dry-run", action="store_true", help="show what would be erased, and erase nothing")
 
     def handle(self, *, dry_run: bool, **options: Any) -> None:
         if (options["group"] and options["patient"] is None) or (options["shared"] and options["batch"] is None):

@@ -8,7 +8,7 @@ from django.core.management.base import CommandError
 from coding.evaluation.leave_one_out import EvaluationOptions, evaluate
 from coding.evaluation.outside_test import evaluate_against
 from coding.management.base import IrmaCommand
-from coding.management.evaluation_options import add_plan_arguments
+from coding.management.evaluation_options import add_evaluation_arguments
 from coding.text.wording import first_lines
 from retrieval.methods import DEFAULT
 
@@ -30,19 +30,23 @@ class Command(IrmaCommand):
         parser.add_argument("--method", default=DEFAULT)
         parser.add_argument("--against", type=Path, metavar="FOLDER", help="a test set, which is not stored")
         parser.add_argument("--codes", type=Path, metavar="FILE", help="the test set's code file")
-        add_plan_arguments(parser)
+        add_evaluation_arguments(parser)
 
     def handle(self, *, against: Path | None, codes: Path | None, **options: Any) -> None:
         if bool(against) != bool(codes):
             raise CommandError("--against and --codes go together.")
-        plan = EvaluationOptions(options["method"], options["label"], options["min_per_code"], options["sample"])
+        evaluation = EvaluationOptions(options["method"], options["label"], options["min_per_code"], options["sample"])
         with self.progress("Evaluating") as progress:
-            report = evaluate_against(against, codes, plan, progress) if against and codes else evaluate(plan, progress)
+            report = (
+                evaluate_against(against, codes, evaluation, progress)
+                if against and codes
+                else evaluate(evaluation, progress)
+            )
         problems = [f"left out: {problem}" for problem in report.get("problems", [])]
         for line in first_lines(problems, len(problems), "left out; --json lists all."):
             self.say(line)
         if not report["images"]:
-            self.say(f"There are no images with a {plan.label} to evaluate. Import some with --codes.")
+            self.say(f"There are no images with a {evaluation.label} to evaluate. Import some with --codes.")
         if options["json"]:
             self.print_json(report)
         elif report["images"]:

@@ -22,7 +22,7 @@ class Command(IrmaCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         extensions = ".csv, .jsonl, .xlsx, .txt (ImageCLEF's list), .npy, .npz or .zip (PNG images)"
         parser.add_argument("file", type=Path, metavar="FILE", help=f"its extension chooses the format: {extensions}")
-        parser.add_argument("--format", choices=FORMATS, help="whatever the extension")
+        parser.add_argument("--format", choices=FORMATS, help="use this format, whatever the extension")
         parser.add_argument("--identified", action="store_true", help="add file names and original UIDs to a table")
         parser.add_argument("--json", action="store_true", help="print what was written and withheld as JSON")
         choose = parser.add_argument_group("which images (default: the real references)").add_argument

@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 
 from coding.imaging.sandbox import warm_up
 from coding.ingest import batches
-from coding.ingest.finishing import schedule as finish_stragglers
+from coding.ingest.finishing import schedule as schedule_finishing
 from coding.ingest.report import HEADER, report_csv, report_rows
 from coding.ingest.undoing_codes import start_undoing
 from coding.jobs.queue import due_jobs, live_workers
@@ -47,7 +47,7 @@ class Command(IrmaCommand):
         if codes and codes.is_dir():
             raise CommandError(f"{codes} is a folder, but --codes takes a file.")
         if report and not _may_be_replaced(report, [*paths, *filter(None, [codes])]):
-            raise CommandError(f"{report} exists, and is no earlier report. Give --report another name.")
+            raise CommandError(f"{report} exists, and is not an earlier report. Give --report another name.")
         if paths:
             warm_up()
             self.fetch_model()
@@ -57,12 +57,12 @@ class Command(IrmaCommand):
             batches.add_paths(batch, paths, codes)
             batches.close(batch)
             self._wait_for(batch)
-        if not live_workers():  # No one else would, on a site that runs by commands alone.
+        if not live_workers():  # Calibrating is a worker's job, but a site used only through commands has none.
             predictions.calibrate_if_due()
         if report:
             with report.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(report_csv(report_rows(batch)))
-        self._sum_up(batch, options["json"])
+        self._print_summary(batch, options["json"])
 
     def _undo(self, code_file_id: int, as_json: bool) -> None:
         code_file = CodeFile.objects.in_use().filter(pk=code_file_id).first()
@@ -86,12 +86,12 @@ class Command(IrmaCommand):
                 looked, counts = time.monotonic(), batches.counts_of(batch)
                 total = sum(counts[status] for status in Status.values)
                 report(total - counts[Status.WAITING], total)
-                finish_stragglers()
+                schedule_finishing()
                 stuck = batch.jobs.exclude(error="").filter(state=JobState.WAITING, attempts__gt=TRIES_BEFORE_GIVING_UP)
                 if job := stuck.first():
-                    raise CommandError(f"{job.error} Once that is mended, the same command finishes the job.")
+                    raise CommandError(f"{job.error} Once that is fixed, the same command finishes the job.")
 
-    def _sum_up(self, batch: Batch, as_json: bool) -> None:
+    def _print_summary(self, batch: Batch, as_json: bool) -> None:
         counts = batches.counts_of(batch)
         for status in (Status.FAILED, Status.SKIPPED, Status.REPLACED):
             lines = (f"{status}: {row.name}: {row.reason}" for row in report_rows(batch, status)[:LINES_SHOWN])

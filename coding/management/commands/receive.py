@@ -17,7 +17,7 @@ class Command(IrmaCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help="default: %(default)s")
-        parser.add_argument("--host", default="127.0.0.1", metavar="H", help="any but this machine's own needs --allow")
+        parser.add_argument("--host", default="127.0.0.1", metavar="H", help="a non-local address needs --allow")
         parser.add_argument(
             "--allow",
             action="append",

@@ -24,12 +24,12 @@ ACTIONS = {
     "show": ("print a release's data card and its withdrawn images", "name"),
     "compare": ("list what was added, removed and recoded", "old", "new"),
     "export": ("write a release as one archive, for another site", "name", "file"),
-    "import": ("take in another site's release", "file"),
+    "import": ("import another site's release", "file"),
 }
 
 
 class Command(IrmaCommand):
-    help = "Cut, list, compare, export and import releases: named, frozen states of the reference."
+    help = "Cut, list, compare, export and import releases: named, frozen sets of references."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)

@@ -7,7 +7,7 @@ from coding.operations.restoring import restore
 
 
 class Command(IrmaCommand):
-    help = "Fill an empty site from a backup, whichever database and storage either has. A failed try can be run again."
+    help = "Restore a backup into an empty site, even with another database or storage. It can be rerun if it fails."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", type=Path, metavar="DIR")
@@ -24,5 +24,5 @@ class Command(IrmaCommand):
         for name in label["needs_credentials"]:
             self.say(f"This site has another secret key. Give the credentials of '{name}' again, under Admin > PACS.")
         if faults := [*label["damage"], *(f"Left out: {name}" for name in label["left_out"])]:
-            self.say("\n".join([*faults, "All else has been restored. Run `irma verify` next."]))
+            self.say("\n".join([*faults, "Everything else has been restored. Run `irma verify` next."]))
             raise SystemExit(1)

@@ -24,7 +24,7 @@ class Command(IrmaCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
         parser.add_argument("--method", default=DEFAULT)
-        parser.add_argument("--json", action="store_true", help="one result a line")
+        parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
 
     def handle(self, *, paths: list[Path], method: str, **options: Any) -> None:
         warm_up()

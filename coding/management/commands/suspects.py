@@ -11,10 +11,10 @@ class Command(IrmaCommand):
     help = "List the coded images that no reviewer has confirmed, most doubtful first."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--json", action="store_true", help="one image a line")
+        parser.add_argument("--json", action="store_true", help="print each image as a line of JSON")
 
     def handle(self, **options: Any) -> None:
-        # A job of its own: one that is under way has judged its first images against older codes.
+        # Always start a new job: one that is already running checked its first images against older codes.
         self.run_and_wait(enqueue("suspects"), "Looking for wrong codes")
         scheme, listed = site_scheme(), False
         for case in every_case():

@@ -14,12 +14,12 @@ class Command(IrmaCommand):
     help = "Add a user, or change one's role or password."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name", help="by itself, it asks for a new password")
+        parser.add_argument("name", help="without other options, a new password is asked for")
         parser.add_argument("--role", type=str.lower, choices=Role.values)
         parser.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
         switch = parser.add_mutually_exclusive_group().add_argument
-        switch("--deactivate", dest="active", action="store_false", default=None, help="their decisions stay")
-        switch("--activate", dest="active", action="store_true", default=None, help="let them in again")
+        switch("--deactivate", dest="active", action="store_false", default=None, help="block sign-in and tokens")
+        switch("--activate", dest="active", action="store_true", default=None, help="undo --deactivate")
 
     def handle(self, *, name: str, role: str | None, password_stdin: bool, active: bool | None, **options: Any) -> None:
         is_new = not User.objects.filter(username=name).exists()

@@ -8,11 +8,11 @@ from coding.operations.verifying import verify
 
 
 class Command(IrmaCommand):
-    help = "Check that the database and the files agree, and mend what can be derived. Exit 1 if anything was damaged."
+    help = "Check that the database and the files agree, and rebuild derived data. Exit 1 if anything was damaged."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--delete-orphans", action="store_true", help="delete the files that nothing names")
-        parser.add_argument("--json", action="store_true", help="print one fault a line as JSON")
+        parser.add_argument("--delete-orphans", action="store_true", help="delete files that no database row refers to")
+        parser.add_argument("--json", action="store_true", help="print each fault as a line of JSON")
 
     def handle(self, *, delete_orphans: bool, **options: Any) -> None:
         faults = mended = 0

@@ -20,7 +20,7 @@ def agreement_page(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
         given = valid_data(SecondReadingForm(request.POST))
         agreement.set_second_reading(request.user, given["percent"] / 100, given["hides_suggestions"])
-        messages.success(request, "Saved. The share holds for images that are coded from now on.")
+        messages.success(request, "Saved. The share applies to images that are coded from now on.")
         return redirect("agreement")
     site = Site.current()
     context = {

@@ -10,7 +10,7 @@ from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from coding.views.paging import page_of
 from coding.views.review.forms import DecisionForm
-from coding.views.review.steps import back_to, last_step
+from coding.views.review.steps import last_step, redirect_back
 
 
 @page(Role.REVIEWER)
@@ -31,9 +31,9 @@ def give_ruling(request: UserRequest, id: int) -> HttpResponse:
     given = valid_data(DecisionForm(request.POST))
     code = None if State.UNCODABLE in request.POST else given["code"] or given["typed"]
     if code == "":
-        raise Refused("Take one of the readings, or give another code.")
+        raise Refused("Choose one of the readings, or give another code.")
     how = "" if given["code"] else How.WORDS
-    return back_to(request, "disputes", after=[rule(request.user, id, code, given["note"], how)])
+    return redirect_back(request, "disputes", after=[rule(request.user, id, code, given["note"], how)])
 
 
 urlpatterns = [

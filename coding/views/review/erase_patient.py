@@ -24,7 +24,7 @@ class PatientForm(forms.Form):
     issuer = forms.CharField(max_length=200, required=False)
     image = forms.IntegerField(min_value=1, max_value=LARGEST_ID, required=False)
     """Given instead of an id, from that image's page."""
-    # These two stand for the patient after the first request, so that no page ever holds the id.
+    # After the first request these two pseudonyms replace the id, so that no page contains it.
     pseudonym = forms.IntegerField(min_value=0, max_value=LARGEST_ID, required=False)
     without_issuer = forms.IntegerField(min_value=0, max_value=LARGEST_ID, required=False)
 

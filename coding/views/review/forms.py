@@ -2,7 +2,7 @@ from django import forms
 
 
 class DecisionForm(forms.Form):
-    """What the buttons beside an image send. A button carries `code`; the code field carries `typed`."""
+    """A reviewer's decision on one image. `code` comes from a button, and `typed` from the code field."""
 
     code = forms.CharField(max_length=40, required=False)
     typed = forms.CharField(label="Code", max_length=100, required=False)

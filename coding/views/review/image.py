@@ -15,7 +15,7 @@ from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from coding.views.review.forms import DecisionForm
-from coding.views.review.steps import back_to, last_step
+from coding.views.review.steps import last_step, redirect_back
 
 SOURCES_SHOWN = 50
 
@@ -65,7 +65,7 @@ def correct_image(request: UserRequest, id: int) -> HttpResponse:
         choice = Choice(id, given["typed"], given["replaces"], how=How.WORDS, note=given["note"])
     else:
         raise Refused("Give the right code, or reopen the image.")
-    return back_to(request, "image", id, after=decide(request.user, [choice]))
+    return redirect_back(request, "image", id, after=decide(request.user, [choice]))
 
 
 @page(Role.ADMIN, "POST")

@@ -12,7 +12,7 @@ from coding.review.local_terms import add_term, remove_term
 from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
-from coding.views.review.steps import back_to
+from coding.views.review.steps import redirect_back
 from retrieval.scheme import AXES, WIDTHS
 
 
@@ -25,11 +25,11 @@ class TermForm(forms.Form):
 
 @page(Role.ADMIN, "GET", "POST")
 def local_terms(request: UserRequest) -> HttpResponse:
-    """The address names the entry that is open; terms are added to it."""
+    """Browse the code tree, and add terms to the entry that the query string names."""
     if request.method == "POST":
         term = add_term(request.user, **valid_data(TermForm(request.POST)))
         messages.success(request, f"Added the {term.kind} “{term.text}”.")
-        return back_to(request, "local-terms")
+        return redirect_back(request, "local-terms")
     tree, axis, opened = site_scheme().tree, request.GET.get("axis", "anatomy"), request.GET.get("path", "")
     if axis not in AXES:
         raise Refused(f"The axis must be one of: {', '.join(AXES)}.")
@@ -55,7 +55,7 @@ def remove_local_term(request: UserRequest, id: int) -> HttpResponse:
     term = get_object_or_404(LocalTerm, pk=id)
     remove_term(request.user, term)
     messages.success(request, f"Removed the {term.kind} “{term.text}”.")
-    return back_to(request, "local-terms")
+    return redirect_back(request, "local-terms")
 
 
 urlpatterns = [

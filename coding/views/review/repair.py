@@ -1,4 +1,4 @@
-"""Trace an adopted mistake, and recode a selection."""
+"""Pages that find the images which adopted a wrong code, and that recode a selection."""
 
 from itertools import islice
 
@@ -14,7 +14,7 @@ from coding.review import recoding, tracing
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from coding.views.review.image import kept_image
-from coding.views.review.steps import back_to, last_step
+from coding.views.review.steps import last_step, redirect_back
 
 FOLLOWERS_SHOWN = 300
 
@@ -32,7 +32,7 @@ def trace(request: UserRequest, id: int) -> HttpResponse:
         if not ticked and "all" not in request.POST:
             raise Refused("Tick the images to reopen.")
         reopened = tracing.reopen_followers(request.user, image, None if "all" in request.POST else ticked)
-        return back_to(request, "trace", id, after=reopened)
+        return redirect_back(request, "trace", id, after=reopened)
     followers = list(islice(tracing.followers_of(image, request.user), MOST_IN_ONE_STEP))
     followers.sort(key=lambda follower: not follower.outdated)
     context = {

@@ -1,4 +1,4 @@
-"""After every decision the page says what was done, and offers to undo it and to trace what it corrected."""
+"""The notice after a reviewer's decision. It offers undo, and links to images that adopted the old code."""
 
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -15,11 +15,11 @@ from coding.models import Decision, DecisionKind, Role
 from coding.review import tracing
 from coding.views.access import UserRequest, came_from, page
 
-TRACED = 5
+IMAGES_TRACED = 5
 
 
-def back_to(request: UserRequest, name: str, *arguments: int, after: Sequence[Decision] = ()) -> HttpResponse:
-    """To that page, keeping its place if the request came from it."""
+def redirect_back(request: UserRequest, name: str, *arguments: int, after: Sequence[Decision] = ()) -> HttpResponse:
+    """Redirect to a page, with the step to undo. If the request came from that page, its query string is kept."""
     target, origin = reverse(name, args=arguments), urlsplit(came_from(request) or "")
     return _with_step(target, origin.query if origin.path == target else "", after)
 
@@ -31,7 +31,7 @@ def _with_step(target: str, query: str, decisions: Sequence[Decision]) -> HttpRe
 
 
 def last_step(request: UserRequest) -> dict[str, object] | None:
-    """For review/parts/last_step.html: the step that the address names, as far as it still stands."""
+    """For review/parts/last_step.html: the decisions of the step in the URL that are still current."""
     try:
         step = UUID(request.GET.get("step", ""))
     except ValueError:
@@ -41,7 +41,7 @@ def last_step(request: UserRequest) -> dict[str, object] | None:
     if not (first := standing.first()):
         return None
     adopted = standing.filter(Exists(Decision.objects.filter(adopted_from=OuterRef("image"))))
-    misled = [(d.image, tracing.count_misled(d.image, request.user)) for d in adopted[:TRACED]]
+    misled = [(d.image, tracing.count_misled(d.image, request.user)) for d in adopted[:IMAGES_TRACED]]
     return {"first": first, "images": standing.count(), "misled": [pair for pair in misled if pair[1]]}
 
 

@@ -10,7 +10,7 @@ from coding.site.scheme import site_scheme
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from coding.views.review.forms import DecisionForm
-from coding.views.review.steps import back_to, last_step
+from coding.views.review.steps import last_step, redirect_back
 
 
 @page(Role.REVIEWER, "GET", "POST")
@@ -19,11 +19,11 @@ def suspect_list(request: UserRequest) -> HttpResponse:
         start_search(request.user)
         return redirect("suspects")
     twins, cursor = bool(request.GET.get("twins")), request.GET.get("after", "")
-    cases, following = page_of_cases(twins, 15, cursor)
+    cases, next_page = page_of_cases(twins, 15, cursor)
     context = {
         "cases": cases,
         "twins": twins,
-        "page": {"after": following, "is_first": not cursor},
+        "page": {"after": next_page, "is_first": not cursor},
         "search": latest_search(),
         "references": Tally.by_state(demo=False)[State.CODED],
         "last_step": last_step(request),
@@ -33,7 +33,7 @@ def suspect_list(request: UserRequest) -> HttpResponse:
 
 @page(Role.REVIEWER, "POST")
 def judge_suspect(request: UserRequest, id: int) -> HttpResponse:
-    """The code that the image has confirms it; any other corrects it."""
+    """Confirm the image's code if the same one is sent, and correct it otherwise."""
     given = valid_data(DecisionForm(request.POST))
     if not (given["code"] or given["typed"]):
         raise Refused("Confirm the code, or give another one.")
@@ -42,7 +42,7 @@ def judge_suspect(request: UserRequest, id: int) -> HttpResponse:
         choice = Choice(id, code, code, DecisionKind.CONFIRMATION, how="")
     else:
         choice = Choice(id, code, given["replaces"], how=How.SUGGESTION if given["code"] else How.WORDS)
-    return back_to(request, "suspects", after=decide(request.user, [choice]))
+    return redirect_back(request, "suspects", after=decide(request.user, [choice]))
 
 
 urlpatterns = [

@@ -74,7 +74,7 @@ def test_readers_disagree_a_reviewer_rules_an_adopted_mistake_is_mended_and_a_re
     reviewer.get_by_role("link", name="Trace and reopen").click()
     expect(reviewer.get_by_role("checkbox", name=f"Image {follower.pk}")).to_be_checked()
     reviewer.get_by_role("button", name="Reopen the ticked images").click()
-    expect(reviewer.get_by_text("No reference stands on this image.")).to_be_visible()
+    expect(reviewer.get_by_text("No reference has a code adopted from this image.")).to_be_visible()
 
     open_image(second, follower)
     expect(second.locator("#suggestions > li").first).to_contain_text(CHEST)
