@@ -11,7 +11,7 @@ def keyed_digest(site: Site, kind: str, value: str | bytes) -> str:
 
 
 def pseudonym(site: Site, kind: str, value: str | None) -> int | None:
-    """A 63-bit number, to fit a database column. With ten million patients, a collision has a chance of 1 in 180,000."""
+    """A 63-bit number, to fit a database column. With ten million patients, one site in 180,000 has a collision."""
     return int(keyed_digest(site, kind, value)[:16], 16) >> 1 if value else None
 
 

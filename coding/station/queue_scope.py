@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
-from django.utils import timezone
 
 from coding.filters import filtered
 from coding.models import Batch, Image, State, User
@@ -37,10 +36,6 @@ def batches_closed_to(reader: User) -> list[int]:
     """The ids of the batches that an admin has assigned only to other readers."""
     given = Batch.readers.through.objects.values_list("batch_id", flat=True)
     return sorted(set(given) - set(given.filter(user=reader)))
-
-
-def unreserved() -> Q:
-    return Q(reserved_until=None) | Q(reserved_until__lt=timezone.now())
 
 
 def awaiting(reader: User) -> Q:

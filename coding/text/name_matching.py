@@ -1,4 +1,4 @@
-"""Matches the names in a code file to imported files. People drop folders and extensions, and change case and slashes."""
+"""Matches a code file's rows to imported files. People drop folders and extensions, and change case and slashes."""
 
 import re
 import unicodedata

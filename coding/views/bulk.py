@@ -25,7 +25,7 @@ def bulk_page(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
         _undo(request) if "undo" in request.POST else _confirm(request)
         return redirect(request.get_full_path())
-    queue.release(request.user, session.get("bulk_held", []))
+    queue.unreserve(request.user, session.get("bulk_held", []))
     filters = given_filters(request.GET, filter_names(state=False, coded=False))
     available = bulk.on_offer(request.user, filters, session.get("bulk_unticked", []))
     groups = bulk.groups(available)

@@ -9,9 +9,9 @@ from django.shortcuts import render
 from django.urls import path
 
 from coding.filters import LARGEST_ID, filter_names, filtered, given_filters
+from coding.ledger.history import rulings_for
 from coding.models import Image, Role, Site
 from coding.station.queue import ORDERS
-from coding.station.queue_notes import rulings_for
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from retrieval.advice import SURE

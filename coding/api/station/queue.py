@@ -11,10 +11,10 @@ from rest_framework.views import APIView
 
 from coding.api.images import ImageSerializer, image_json
 from coding.filters import FiltersSerializer, given_filters
+from coding.ledger.history import note_on
 from coding.models import Image, Role, User
 from coding.site.scheme import site_scheme
 from coding.station import queue
-from coding.station.queue_notes import note_on
 from coding.station.queue_series import waiting_slices
 from coding.web.images import image_for, user_of
 from coding.web.serializers import Serializer, id_field, validated
@@ -105,7 +105,7 @@ class QueueRelease(APIView):
     @extend_schema(request=HeldImagesSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Cancel your reservations on these images, so that other readers can get them at once."""
-        queue.release(user_of(request), validated(HeldImagesSerializer, request.data)["holding"])
+        queue.unreserve(user_of(request), validated(HeldImagesSerializer, request.data)["holding"])
         return Response(status=204)
 
 
