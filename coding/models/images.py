@@ -123,7 +123,6 @@ class Image(models.Model):
             models.Index(fields=["batch", "state", "id"], name="image_by_batch_state"),
             models.Index(fields=["modality", "id"], name="image_by_modality"),
             models.Index(fields=["region_bits", "id"], name="image_by_regions"),
-            models.Index(fields=["file_digest"], name="image_by_file"),
             models.Index(fields=["pixel_digest"], name="image_by_pixels"),
             models.Index(fields=["patient"], name="image_by_patient"),
             models.Index(fields=["finding", "id"], name="image_by_finding"),
@@ -136,7 +135,6 @@ class Image(models.Model):
             models.Index(fields=["state", "prediction_round"], name="image_by_round"),
             models.Index(fields=["state", "confidence"], name="image_by_confidence"),
             models.Index(fields=["state", "predicted_code", "novelty"], name="image_by_prediction"),
-            models.Index(fields=["reserved_by"], condition=Q(reserved_by__isnull=False), name="image_reserved"),
         ]
 
 

@@ -1,0 +1,12 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("coding", "0012_patient_ids_by_list")]
+
+    operations = [
+        # The unique index `one_per_file` serves the same queries.
+        migrations.RemoveIndex(model_name="image", name="image_by_file"),
+        # Reservations are only ever looked up by the image's id.
+        migrations.RemoveIndex(model_name="image", name="image_reserved"),
+    ]
