@@ -171,7 +171,10 @@ def _import_unless_duplicate(result: _ReadSource) -> None:
         source.status, source.image, result.notes = Status.DUPLICATE, twin, ["the same bytes as a stored image"]
         return
     if not result.new:
-        source.status, result.notes = Status.FAILED, ["its twin was erased during the import; import it again"]
+        source.status, result.notes = (
+            Status.FAILED,
+            ["a stored image with the same bytes was erased during the import; import it again"],
+        )
         return
     image = result.new.image
     same_uid = Image.objects.filter(instance=image.instance).only("id") if image.instance else Image.objects.none()

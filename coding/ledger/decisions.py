@@ -1,4 +1,4 @@
-"""What a person's choice does to an image, and taking it back."""
+"""Check a person's choices, record them as decisions, and undo them. `states` says what each choice does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Choice:
 
 
 def code_seen_by(user: User | None, image: Image) -> str | None:
-    """A first reading is hidden from all but its reader, until the second is in."""
+    """The code that this user may see. Until the second reading is in, only its reader sees a first reading."""
     if image.state == State.SECOND_READING and image.decision and user and image.decision.reader_id == user.pk:
         return image.decision.code
     return image.code or None
@@ -45,7 +45,7 @@ def is_second_reader(user: User | None, image: Image) -> bool:
 
 
 def decide(reader: User, choices: Sequence[Choice], step: UUID | None = None) -> list[Decision]:
-    """All of the choices or none. Sending the same `step` again changes nothing, so a lost answer can be retried."""
+    """Record all of the choices or none. The same `step` is recorded only once, so a request can be retried."""
     ids = [choice.image_id for choice in choices]
     if len(ids) > MOST_IN_ONE_STEP:
         raise Refused(f"One step can decide at most {MOST_IN_ONE_STEP:,} images.")
@@ -98,7 +98,7 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
 
 
 def undo(reader: User, step: UUID) -> list[Decision]:
-    """Take back one of the reader's own steps, wherever it still stands."""
+    """Undo one of the reader's own steps, on each image that has not been decided again since."""
     with changing_references() as site:
         made = Decision.objects.filter(step=step, reader=reader).exclude(
             kind__in=[DecisionKind.UNDO, DecisionKind.ERASURE]
@@ -113,7 +113,7 @@ def undo(reader: User, step: UUID) -> list[Decision]:
 
 
 def take_back(site: Site, user: User | None, standing: Sequence[Decision]) -> list[Decision]:
-    """Undo decisions that stand. A code that this uncovers is undone too if its code file has been undone."""
+    """Undo current decisions. If this brings back a code from a code file that was undone, that is undone too."""
     step = uuid4()
     undos = [
         Decision(

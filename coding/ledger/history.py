@@ -11,14 +11,14 @@ from coding.models import Decision, DecisionKind, How, Image, Site, State, User
 from coding.site.scheme import SiteScheme, site_scheme
 from retrieval.scheme import InvalidCode
 
-LONGEST = 500
+MOST_EVENTS = 500
 RULINGS_SEARCHED, RULINGS_SHOWN = 500, 12
 _UNSETTLED = (State.SECOND_READING, State.REVIEW)
 
 
 @dataclass(frozen=True)
 class Event:
-    """A decision as it may be shown. Pages and the API get nothing else of it."""
+    """The parts of a decision that one person may see. Pages and the API get this, never the decision."""
 
     id: int
     at: datetime
@@ -53,10 +53,10 @@ def not_undone(decisions: QuerySet[Decision]) -> QuerySet[Decision]:
 
 
 def history_of(image: Image, user: User) -> list[Event]:
-    """Newest first. Someone who may give the second reading gets nothing: any earlier code would sway them."""
+    """An image's decisions, newest first. A possible second reader gets none, since any code would sway them."""
     if is_second_reader(user, image):
         return []
-    decisions = list(image.decisions.select_related("reader", "adopted_from__decision").order_by("-id")[:LONGEST])
+    decisions = list(image.decisions.select_related("reader", "adopted_from__decision").order_by("-id")[:MOST_EVENTS])
     undone = {decision.previous_id for decision in decisions if decision.kind == DecisionKind.UNDO}
     site = Site.current()
     may_be_read_twice = site.second_reading_share > 0 or any(d.state == State.SECOND_READING for d in decisions)
@@ -100,7 +100,7 @@ def event_of(
 
 
 def describe_past(scheme: SiteScheme, code: str) -> dict[str, Any]:
-    """A code of the past may use an own entry that the site no longer has."""
+    """Put an earlier code into words. It may use a local entry that the site has removed since."""
     try:
         scheme.tree.parse(code)
     except InvalidCode:

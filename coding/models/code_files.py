@@ -1,3 +1,5 @@
+"""Code files that were imported, and what each row changed."""
+
 from django.db import models
 
 from coding.models.jobs import Job
@@ -15,7 +17,7 @@ class CodeFile(models.Model):
     batch = models.ForeignKey("Batch", models.PROTECT, related_name="code_files")
     place = models.CharField(max_length=32, blank=True)
     digest = models.CharField(max_length=32, blank=True)
-    """Of its rows. With its source's `place`, this lets a second try find the record of the first.
+    """A digest of its rows. With its source's `place`, this lets a retry find the record of the first try.
 
     Both are emptied when the batch finishes.
     """
@@ -58,7 +60,7 @@ class AppliedRow(models.Model):
     owns_decision = models.BooleanField(default=False)
     """Undoing this row takes the decision back."""
     labels = models.JSONField(default=dict)
-    """The finding and regions that the row gave, by the image's field."""
+    """The finding and regions that the row gave, keyed by the names of the image's fields."""
     labels_before = models.JSONField(default=dict)
     undone = models.BooleanField(default=False)
 
@@ -67,10 +69,10 @@ class AppliedRow(models.Model):
 
 
 class ErasedNamesake(models.Model):
-    """Says that a file was erased whose name stored files still have, so that its rows do not fall on those."""
+    """An erased file had the same name as files that remain. Rows meant for it must not be applied to those."""
 
     name_key = models.CharField(max_length=255, primary_key=True)
     last_source = models.BigIntegerField(default=0)
     """Files that came after this source are not affected."""
     shared_folders = models.IntegerField(default=0)
-    """How many folders, from the file outwards, it had in common with a stored file. A row must give one more."""
+    """How many parent folders' names it shared with a remaining file. A row must name one more folder to match."""

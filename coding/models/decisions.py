@@ -1,3 +1,5 @@
+"""Decisions about images, doubted codes and the audit trail."""
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -29,7 +31,7 @@ class How(models.TextChoices):
 
 
 class Decision(models.Model):
-    """Appended, never changed; only erasing an image clears the free text of its decisions."""
+    """One thing that was decided about an image. It never changes, except that erasing the image clears its note."""
 
     image = models.ForeignKey("Image", models.PROTECT, related_name="decisions")
     reader = models.ForeignKey("User", models.PROTECT, null=True, related_name="decisions")

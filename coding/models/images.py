@@ -1,3 +1,5 @@
+"""Images, their vectors, and the counts of images by state and code."""
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -25,6 +27,7 @@ class Flag(models.TextChoices):
 
 class ImageQuerySet(models.QuerySet["Image"]):
     def kept(self) -> "ImageQuerySet":
+        """Images that have not been erased."""
         return self.exclude(state=State.ERASED)
 
     def references(self) -> "ImageQuerySet":
@@ -39,7 +42,10 @@ class ImageQuerySet(models.QuerySet["Image"]):
         return self.kept() if user is None or user.is_reader else self.references().filter(flag="", demo=False)
 
     def with_code_prefix(self, prefix: str) -> "ImageQuerySet":
-        """`1121-12`, or a pattern such as `****-***-94*`. The few codes in use are matched first, for the index."""
+        """Images whose code starts with `prefix`, such as `1121-12` or `****-***-94*`.
+
+        The prefix is first turned into a list of the codes in use, so that the index on `code` applies.
+        """
         return self.filter(code__in=[code for code in Tally.codes_in_use(demo=None) if starts_like(code, prefix)])
 
 
@@ -61,7 +67,7 @@ class Image(models.Model):
     demo = models.BooleanField(default=False)
 
     stem = models.CharField(max_length=64, blank=True)
-    """Names its files in storage. A changed picture gets a new stem, so stored files never change."""
+    """The name of its files in storage, without the extension. A changed picture gets a new name."""
     rows = models.IntegerField(default=0)
     columns = models.IntegerField(default=0)
     frames = models.IntegerField(default=1)
@@ -70,7 +76,7 @@ class Image(models.Model):
 
     file_digest = models.CharField(max_length=64, blank=True)
     pixel_digest = models.CharField(max_length=64, blank=True)
-    """Of the pixels as they arrived, to know them again."""
+    """A digest of the pixels as they arrived, by which duplicates are found."""
     scan_digest = models.CharField(max_length=64, blank=True)
     """SHA-256 of the stored copy as it is now."""
     # Keyed pseudonyms; see coding.site.pseudonyms.
@@ -84,12 +90,13 @@ class Image(models.Model):
     code = models.CharField(max_length=16, blank=True)
     """Empty unless the image is a reference, so no filter can give away a first reading."""
     decision = models.ForeignKey("Decision", models.PROTECT, null=True, related_name="+")
-    """The decision that stands. After an undo, the one before."""
+    """The current decision, also called the standing one. After an undo, it is the one before."""
     change = models.BigIntegerField(default=0, db_index=True)
+    """The site's change number when something that searches depend on last changed here, or 0 if nothing has."""
     finding = models.CharField(max_length=64, blank=True)
     given_regions = models.CharField(max_length=40, null=True)  # noqa: DJ001  "" is a label: no region.
     region_bits = models.SmallIntegerField(default=0)
-    """As given, else from the code, else as predicted."""
+    """Its body regions as a bit set: the given ones, or else those of its code, or else of its predicted code."""
 
     screened = models.BooleanField(default=False)
     flag = models.CharField(max_length=10, choices=Flag, blank=True)
@@ -98,6 +105,7 @@ class Image(models.Model):
     """Where screening found text: a `frame` and a `view` for each picture; see coding.imaging.screened_views."""
 
     prediction_round = models.IntegerField(default=0)
+    """The prediction is out of date while this is less than `Site.prediction_round`."""
     predicted_code = models.CharField(max_length=16, blank=True)
     predicted_from = models.BigIntegerField(null=True)
     """The nearest reference with that code, so that a code confirmed in bulk can be traced."""
@@ -176,5 +184,5 @@ class Tally(models.Model):
 
 
 def group_of(patient: int | None, study: int | None) -> int | None:
-    """What splits and evaluation keep together. One study is one patient's, even if nobody knows whose."""
+    """The group that splits and evaluation keep together: the patient, or the study if the patient is unknown."""
     return study if patient is None else patient

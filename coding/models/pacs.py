@@ -1,3 +1,5 @@
+"""PACS servers, the reports sent to them, and receptions in progress."""
+
 import json
 from typing import Any, NamedTuple
 
@@ -29,7 +31,7 @@ class PacsServer(models.Model):
     encrypted_credentials = models.TextField(blank=True, default="")
 
     checked_change = models.BigIntegerField(default=0)
-    """Up to this change of the references, its reports have been checked for codes that were taken back."""
+    """The change number up to which its reports have been checked for codes that were taken back."""
     withdraw_after = models.DateTimeField(null=True)
     """Set while the whole PACS fails: when to try its withdrawals again."""
     problem = models.TextField(blank=True, default="")
@@ -141,7 +143,7 @@ class SentReport(models.Model):
 
     @property
     def obstacle(self) -> str:
-        """Why it cannot be withdrawn as things are. Empty if nothing is known to stand in the way."""
+        """Why the report cannot be withdrawn now, or empty if no reason is known."""
         if self.server is None:
             return "Its PACS has been removed from this site."
         if self.original is None:
@@ -158,7 +160,7 @@ class SentReport(models.Model):
 
 
 class Reception(models.Model):
-    """A receiver's hold on a batch that it is still filling. Once the hold lapses, anyone closes the batch."""
+    """A receiver's lease on a batch that it is still filling. Once it expires, any process may close the batch."""
 
     batch = models.OneToOneField("Batch", models.CASCADE, primary_key=True, related_name="+")
     process = models.CharField(max_length=300)

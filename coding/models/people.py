@@ -1,3 +1,5 @@
+"""Users, their roles and their API tokens."""
+
 from typing import ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager

@@ -1,9 +1,11 @@
+"""What the readers' queue stores: skipped images and planned orders."""
+
 from django.db import models
 from django.utils import timezone
 
 
 class Skip(models.Model):
-    """A reader has put this image off."""
+    """A reader has skipped this image, so the queue does not offer it to them again."""
 
     reader = models.ForeignKey("User", models.CASCADE, related_name="+", db_index=False)
     image = models.ForeignKey("Image", models.CASCADE, related_name="skips")
@@ -13,7 +15,7 @@ class Skip(models.Model):
 
 
 class QueuePlan(models.Model):
-    """The next images of an order that is worked out from vectors. Readers share it; it may be lost at any time."""
+    """A cache of the next images in an order that is computed from vectors. Readers share it."""
 
     key = models.CharField(max_length=64, unique=True)
     """A digest of `scope`."""

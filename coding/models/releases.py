@@ -1,3 +1,5 @@
+"""Releases of the reference collection, and the split of images into training, validation and test sets."""
+
 import json
 from functools import cached_property
 from typing import Any
@@ -17,28 +19,28 @@ class Partition(models.TextChoices):
 
 
 class Split(models.Model):
-    """The side that an image was given when it was first exported or released. It never changes."""
+    """The partition that an image was given when it was first exported or released. It never changes."""
 
     image = models.OneToOneField("Image", models.CASCADE, primary_key=True, related_name="split")
     side = models.CharField(max_length=10, choices=Partition)
     apart = models.BooleanField(default=False)
-    """Its patient has turned out to be on another side, so it is used on neither."""
+    """Its patient has turned out to be in another partition too, so the image is used in neither."""
     change = models.BigIntegerField(default=-1)
     """The image's `change` when its patient was last looked at."""
 
 
 class Release(models.Model):
-    """A named, frozen state of the reference."""
+    """A named, frozen version of the reference collection."""
 
     name = models.CharField(max_length=120, unique=True)
     created = models.DateTimeField(default=timezone.now)
     batch = models.ForeignKey("Batch", models.PROTECT, null=True, related_name="+")
-    """Set if it was cut at another site and imported here."""
+    """Set if it was made at another site and imported here."""
     finished = models.BooleanField(default=False)
     card_text = models.TextField(blank=True)
     """The data card as JSON, byte for byte. It holds the manifest's SHA-256."""
     checksum = models.CharField(max_length=64, blank=True)
-    """The SHA-256 of the card, and so of everything."""
+    """The SHA-256 of the card, which identifies the whole release."""
     last_number = models.BigIntegerField(default=0)
     """The highest number in its manifest, noted before its images are imported."""
     changes = models.JSONField(default=dict)
@@ -53,7 +55,7 @@ class Release(models.Model):
 
 
 class Removal(models.Model):
-    """Another site's word that it has erased, blacked out or flagged an image which it once released."""
+    """Another site's notice that it has erased, blacked out or flagged an image which it once released."""
 
     class Reason(models.TextChoices):
         ERASED = "erased"
@@ -83,7 +85,7 @@ class ReleasedImageQuerySet(models.QuerySet["ReleasedImage"]):
         return self.filter(Q(image=None) | ~_AS_RELEASED)
 
     def forget(self, **more: object) -> None:
-        """For an erasure. Without its salt, a seal matches no picture and no patient."""
+        """Wipe the rows of erased images. Without its salt, a row's seal cannot be matched to a picture or patient."""
         self.update(**ERASED_FIELDS, **more)
 
 
@@ -94,12 +96,12 @@ class ReleasedImage(models.Model):
 
     # Its line of the manifest, which stays for good.
     number = models.BigIntegerField(default=0)
-    """The image's id at the site that cut the release."""
+    """The image's id at the site that made the release."""
     code = models.CharField(max_length=16, db_index=True)
     split = models.CharField(max_length=10, choices=Partition, blank=True)
     seal = models.CharField(max_length=64, blank=True)
 
-    # What the seal vouches for, which an erasure wipes.
+    # The values that the seal is a digest of. An erasure wipes them.
     salt = models.CharField(max_length=32, blank=True)
     scan_digest = models.CharField(max_length=64, blank=True)
     patient = models.CharField(max_length=17, blank=True)

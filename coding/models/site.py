@@ -1,3 +1,5 @@
+"""The site's own settings and counters, and its additions to the code scheme."""
+
 import secrets
 
 from django.db import models
@@ -44,7 +46,7 @@ class Site(models.Model):
         return cls.objects.select_for_update().get_or_create(pk=1)[0]
 
     def next_change(self) -> int:
-        """Only on a `locked` row: numbers are then committed in order, so a search that catches up misses none."""
+        """A new change number. Call it on a `locked` row, so that numbers commit in order and no index misses one."""
         self.change += 1
         Site.objects.filter(pk=self.pk).update(change=self.change)
         return self.change

@@ -1,3 +1,5 @@
+"""Batches, the files in them, and the patient ids that those gave."""
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -32,7 +34,7 @@ class Batch(models.Model):
     counts = models.JSONField(default=dict)
     """Sources by status, once finished."""
     fixed = models.CharField(max_length=16, default=UNKNOWN)
-    """Characters that hold for every image of the batch, as a pattern."""
+    """The characters of the code that are known for every image of the batch, as a pattern."""
     readers = models.ManyToManyField(User, related_name="batches", blank=True)
 
     def __str__(self) -> str:
@@ -86,7 +88,7 @@ class Source(models.Model):
 
 
 class PatientId(models.Model):
-    """A patient id that was given for an image, or for a file that became none. Only `privacy.patients` writes it."""
+    """A patient id that was given for an image, or for a file that was not imported. `privacy.patients` writes it."""
 
     class Origin(models.TextChoices):
         HEADER = "header", "DICOM header"
@@ -100,11 +102,11 @@ class PatientId(models.Model):
     list_key = models.CharField(max_length=100, blank=True)
     """Which code file or which site's releases gave it, since two lists may both number their patients from 1."""
     pseudonym = models.BigIntegerField(db_index=True)
-    """Of the issuer and the id."""
+    """A keyed digest of the issuer and the id."""
     without_issuer = models.BigIntegerField(null=True, db_index=True)
-    """Of the id alone. Null if it was stored before this was kept."""
+    """A keyed digest of the id alone. Null in rows from older versions."""
     overruled = models.BooleanField(default=False)
-    """A code file or a later list says otherwise. It no longer groups images, but erasing still finds it."""
+    """A code file or a later list gave the image another id. It no longer groups images, but erasing still finds it."""
 
     class Meta:
         indexes = [models.Index(fields=["list_key", "image"], name="patient_id_by_list")]

@@ -1,7 +1,7 @@
-"""An image's files that are in storage before the database names them.
+"""Drafts: an image's files that are already in storage, while the database does not refer to them yet.
 
 A crash between the two would leave files that no erasure knows of. So a job that deletes them is queued before they
-are written, and is taken back in the transaction that names them.
+are written, and is cancelled in the transaction that records them.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ def note(stem: str, file_digest: str, batch_id: int | None = None) -> Job:
 
 
 def keep(draft: Job) -> bool:
-    """Call this in the transaction that names the files. False if it is too late, and they may have been deleted."""
+    """Cancel the deletion, in the transaction that records the files. False if they may have been deleted already."""
     return Job.objects.filter(pk=draft.pk, state=JobState.WAITING, attempts=0).delete()[0] > 0
 
 

@@ -1,4 +1,4 @@
-"""Erase images for good. A tombstone and its decisions stay, without free text."""
+"""Erase images for good. An emptied row and its decisions stay, without free text."""
 
 from collections.abc import Collection, Iterator, Sequence
 from uuid import uuid4
@@ -54,7 +54,7 @@ def erase_images(admin: User | None, images: QuerySet[Image]) -> int:
 
 
 def erase_rows(admin: User | None, source_ids: Collection[int]) -> None:
-    """Rows of batch reports that belong to no image."""
+    """Erase rows of batch reports that belong to no image."""
     for part in in_parts(source_ids):
         with changing_references():
             _delete_sources(Source.objects.filter(pk__in=part, image=None))
@@ -101,7 +101,7 @@ def erase_batch_job(job: Job) -> dict[str, int]:
 
 
 def _stop_import(admin: User | None, batch: Batch) -> None:
-    """From here on no image can enter the batch; see `ingest.stages`."""
+    """Mark the batch as erased, so that no more images can enter it, and delete files that were on their way."""
     with changing_references() as site:
         if Batch.objects.filter(pk=batch.pk, erased=False).update(erased=True, closed=True, finished=timezone.now()):
             AuditEvent.log(admin, "batch erased", batch=batch.pk)
@@ -156,13 +156,13 @@ def pending_purges() -> QuerySet[Job]:
 
 
 def unfinished_jobs() -> Iterator[Job]:
-    """What erasures have left to workers. Withdrawing a report deletes rows too, so it goes first."""
+    """The jobs that erasures have queued. Withdrawals come first, since they delete rows too."""
     yield from Job.objects.filter(kind="withdraw_reports", ended=None)
     yield from pending_purges()
 
 
 def purge(job: Job) -> None:
-    """Delete what the database has let go of. As a job, this survives a crash between the two."""
+    """Delete the files of erased rows. This is a job, so that it still happens after a crash."""
     for stem in job.arguments.get("stems", []):
         files.delete_image(stem)
     for upload in job.arguments.get("uploads", []):

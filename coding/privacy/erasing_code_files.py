@@ -13,7 +13,7 @@ from coding.text.name_matching import folders_of
 
 CHUNK = 500
 MOST_COMPARED, MOST_LOST_COMPARED = 200, 10
-"""Of a name that thousands of files have, this many staying and erased ones show how its folders are laid out."""
+"""If thousands of files share a name, only this many remaining and erased ones have their folders compared."""
 
 
 def forget_images(image_ids: Collection[int]) -> None:
@@ -29,7 +29,7 @@ def forget_images(image_ids: Collection[int]) -> None:
 
 
 def forget_batch(batch: Batch) -> None:
-    """Call this outside a transaction. The records stay without names, so that no id is used twice."""
+    """Wipe a batch's code files, outside any transaction. Their empty records stay, so that no id is reused."""
     batch.code_files.update(name="", place="", digest="")
     rows = AppliedRow.objects.filter(code_file__batch=batch)
     while chunk := list(rows.values_list("pk", flat=True)[:CHUNK]):
@@ -37,7 +37,7 @@ def forget_batch(batch: Batch) -> None:
 
 
 def note_erased_files(sources: QuerySet[Source]) -> None:
-    """Call this just before deleting a chunk of sources. Only a name that a file which stays has too is noted."""
+    """Note the names that these sources share with files that remain. Call this just before deleting them."""
     going: dict[str, list[NamedFile]] = defaultdict(list)
     for file in named_files(stored_files().filter(pk__in=sources.values("pk"))):
         going[file.name_key].append(file)

@@ -1,4 +1,4 @@
-"""Erase a patient: what surely is theirs, and of the rest what an admin has chosen."""
+"""Erase a patient: the images that are certainly theirs, and the uncertain ones that an admin chooses."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def typed_id(patient_id: str, issuer: str) -> PatientId:
 
 
 def plan(wanted: PatientId, keys: Collection[str] | None = None, *, starting_from: int | None = None) -> PatientErasure:
-    """What erasing would take: the groups with these keys, or with no keys, the one that is sure.
+    """Work out what would be erased: the groups with these keys or, without keys, the certain group.
 
     For an admin who is `starting_from` an image, the group with that image is chosen instead.
     """
@@ -71,7 +71,7 @@ def erase_patient(admin: User | None, erasure: PatientErasure) -> int:
 
 
 def _forget_names_of_empty(batch_ids: set[int]) -> None:
-    """A batch that held one patient alone may have been named after them."""
+    """Clear the labels of batches that are now empty. One that held a single patient may be named after them."""
     for batch in Batch.objects.filter(pk__in=batch_ids, finished__isnull=False):
         if not (Source.objects.filter(batch=batch).exists() or Image.objects.kept().filter(batch=batch).exists()):
             erasing.forget_label(batch)

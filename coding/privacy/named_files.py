@@ -1,4 +1,4 @@
-"""The files that a code file's rows can name: where each lies, and which of them are no images by their very name."""
+"""The files that a code file's rows can refer to, with their full paths. Notes and lists are left out."""
 
 import posixpath
 import re
@@ -33,7 +33,7 @@ def stored_files() -> QuerySet[Source]:
 
 
 def named_files(sources: QuerySet[Source]) -> Iterator[NamedFile]:
-    """Files that failed or were skipped count, since a row may mean one. Notes such as `7.json` do not."""
+    """These sources as files, with failed and skipped ones, which a row may mean, but not notes like `7.json`."""
     rows = sources.values_list("pk", "batch", "name_key", "name", "path", "locator", "status", "image")
     for pk, batch_id, key, name, path, locator, status, image_id in rows.iterator():
         if status not in (Status.SKIPPED, Status.FAILED) or not is_companion(name):
@@ -41,7 +41,7 @@ def named_files(sources: QuerySet[Source]) -> Iterator[NamedFile]:
 
 
 def whole_name(name: str, quoted_path: str, in_archive: bool) -> str:
-    """After `irma import .` a name has no folder, and a row for another folder's 1.png would fit it."""
+    """A file's full path. Its name may lack folders, and would then match a row for another folder's 1.png."""
     if not quoted_path:
         return name
     path = unquote(quoted_path)
@@ -53,12 +53,12 @@ def whole_name(name: str, quoted_path: str, in_archive: bool) -> str:
 
 
 def is_sent_again(earlier: NamedFile, later: NamedFile) -> bool:
-    """Whether `later` is the mended or corrected copy of `earlier`."""
+    """Whether `later` is the repaired or corrected copy of `earlier`."""
     return later.path == earlier.path and later.batch_id != earlier.batch_id and later.id > earlier.id
 
 
 def is_folder_for_lists(name: str) -> bool:
-    """`labels` describes the folders beside it. `february` does not, even if its images were left behind."""
+    """Whether a folder's name, such as `labels`, says that its lists describe the folders beside it."""
     return bool(_LIST_FOLDER.search(name))
 
 

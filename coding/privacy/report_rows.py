@@ -11,7 +11,7 @@ from coding.privacy.patients.grouping import in_parts
 
 
 def rows_beside(image_ids: set[int], named_rows: set[int]) -> set[int]:
-    """The rows that name the patient, those of the same studies, and those in a folder that held nobody else's."""
+    """The rows to erase with a patient: those with their id, of their studies, or in a folder of theirs alone."""
     folders: dict[int, set[str]] = defaultdict(set)
     studies: set[str] = set()
     for part in in_parts(image_ids):
@@ -28,7 +28,7 @@ def rows_beside(image_ids: set[int], named_rows: set[int]) -> set[int]:
 def _in_own_folders(
     batch: int, folders: set[str], studies: Collection[str], image_ids: set[int], named_rows: set[int]
 ) -> set[int]:
-    """One pass over the batch, however many folders there are."""
+    """The batch's rows of these studies, or in folders without other patients. It reads the batch only once."""
     sources = Source.objects.filter(batch=batch).annotate(named=Exists(PatientId.objects.filter(source=OuterRef("pk"))))
     without_image = sources.filter(status__in=[Status.SKIPPED, Status.FAILED], image=None)
     if not without_image.filter(named=False).exists():

@@ -83,7 +83,7 @@ def screen(image: Image) -> None:
     found = _text_in(image)
     with changing_references() as site:
         row = unscreened().filter(pk=image.pk, stem=image.stem)
-        if found is None:  # What cannot be looked at cannot be let out.
+        if found is None:  # An image that cannot be screened must not be exported.
             if row.update(screened=True, text_boxes=[], text_views=[]):
                 mark_changed(site, [image.pk], flag=Flag.UNREADABLE)
         elif row.update(screened=True, text_boxes=found.boxes, text_views=found.views) and found.boxes:
@@ -92,7 +92,7 @@ def screen(image: Image) -> None:
 
 
 def _text_in(image: Image) -> "FoundText | None":
-    """None if its stored copy cannot be read."""
+    """The text found in the image, or None if its stored copy cannot be read."""
     from coding.imaging.screened_views import text_in
 
     try:
@@ -119,7 +119,7 @@ def _flag(site: Site, image: Image, reason: Flag) -> None:
 
 
 def clear_flag(reviewer: User, image: Image, saw_boxes: Sequence[Sequence[float]] | None = None) -> None:
-    """Let the image out as it is. Refused if screening finds text that the reviewer cannot have been shown.
+    """Clear the flag without changing the image. Refused if screening finds text that the reviewer has not seen.
 
     `saw_boxes` are the proposed boxes that the reviewer looked at; those proposed until now, unless given.
     """

@@ -16,7 +16,7 @@ def _files() -> QuerySet[Source]:
 
 
 def duplicates_in(batch: Batch) -> QuerySet[Image]:
-    """The images that it brought when another batch had brought them already."""
+    """The images that this batch brought after another batch had brought them."""
     as_files = _files().filter(batch=batch, status=Status.DUPLICATE).values("image")
     as_released = ReleasedImage.objects.filter(release__batch=batch, image__isnull=False).values("image")
     brought = as_released if batch.origin == Batch.Origin.RELEASE else as_files
@@ -47,27 +47,27 @@ def other_batches(batch: Batch, image_ids: Collection[int]) -> set[tuple[int, in
 
 
 def hand_over(batch: Batch, image_ids: Collection[int]) -> set[int]:
-    """Give each shared image among these to the next batch that brought it, and return their ids. Needs the lock."""
-    heirs = dict(sorted(other_batches(batch, image_ids), reverse=True))
-    for image_id, heir in heirs.items():
-        Image.objects.filter(pk=image_id).update(batch=heir, **stored_predictions.OUTDATED)
+    """Move each shared image to the next batch that brought it, and return their ids. Needs `changing_references`."""
+    new_batches = dict(sorted(other_batches(batch, image_ids), reverse=True))
+    for image_id, new_batch in new_batches.items():
+        Image.objects.filter(pk=image_id).update(batch=new_batch, **stored_predictions.OUTDATED)
         sources = _files().filter(image=image_id).order_by("pk")
-        if new := sources.filter(batch=heir).first():
+        if new := sources.filter(batch=new_batch).first():
             new.status, new.reason = Status.IMPORTED, ""
             if old := sources.filter(batch=batch).exclude(sop_uid="").first():
                 _pass_on_original(old, new)
             new.save()
-    for heir, images in Counter(heirs.values()).items():
-        counts = Batch.objects.get(pk=heir).counts
+    for new_batch, images in Counter(new_batches.values()).items():
+        counts = Batch.objects.get(pk=new_batch).counts
         if counts.get(Status.DUPLICATE, 0) >= images:
             counts[Status.DUPLICATE] -= images
             counts[Status.IMPORTED] = counts.get(Status.IMPORTED, 0) + images
-            Batch.objects.filter(pk=heir).update(counts=counts)
-    return set(heirs)
+            Batch.objects.filter(pk=new_batch).update(counts=counts)
+    return set(new_batches)
 
 
 def _pass_on_original(old: Source, new: Source) -> None:
-    """Reports to a PACS need the original's UIDs, and a file with the same bytes as a stored one was never read."""
+    """Copy the UIDs that PACS reports need. A byte-identical duplicate was never read, so it has none."""
     if not new.sop_uid:
         for uid in _UIDS:
             setattr(new, uid, getattr(old, uid))

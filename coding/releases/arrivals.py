@@ -1,4 +1,4 @@
-"""Take in a few images of another site's release: first their files, then their rows in one transaction."""
+"""Import a few images of another site's release: first their files, then their rows in one transaction."""
 
 import secrets
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def take_in(admin: User | None, archive: Archive, release: Release, chunk: Seque
 
 
 def _still_to_do(release: Release, chunk: Sequence[Packed]) -> list[Packed]:
-    """An image that was withheld from one archive of a release can still come with another."""
+    """The images not imported yet. One that an earlier archive of this release withheld counts among them."""
     rows = release.images.filter(number__in=[packed.row.number for packed in chunk])
     images = dict(rows.values_list("number", "image"))
     if Batch.objects.filter(pk=release.batch_id or 0, erased=True).exists():
@@ -75,7 +75,7 @@ def _erased_at(origin: Origin, numbers: Sequence[int]) -> set[int]:
 def _from_another_release(
     admin: User | None, archive: Archive, release: Release, row: ReleasedImage, other: ReleasedImage | None
 ) -> Image | None:
-    """The image that came under this number before. If it has been blacked out since, so it is here."""
+    """The image that an earlier release brought under this number. Any newer blackouts are applied to it."""
     if not (other and (image := other.image)):
         return None
     if image.state == State.ERASED or row.scan_digest in (other.scan_digest, image.scan_digest):

@@ -48,7 +48,7 @@ def by_reader() -> list[dict[str, Any]]:
 
 
 def adoption() -> dict[str, Any]:
-    """Both readings of every settled image that was read twice, against the code that the image has now."""
+    """How often adopted and freely chosen codes were wrong, judged by the final code of images read twice."""
     settled = _second_readings().filter(image__state__in=[State.CODED, State.UNCODABLE])
     counts: Counter[tuple[str, bool]] = Counter()
     for reading in ("previous__", ""):
@@ -82,7 +82,7 @@ def kappa(pairs: Mapping[tuple[str, str], int]) -> float | None:
 
 
 def _second_readings() -> QuerySet[Decision]:
-    """Each one's `previous` is the first reading."""
+    """Second readings that were not undone. The `previous` of each is the first reading."""
     return not_undone(Decision.objects.filter(kind=DecisionKind.SECOND_READING, image__demo=False))
 
 

@@ -57,7 +57,7 @@ def dispute_about(image: Image, reviewer: User, scheme: SiteScheme) -> Dispute:
 
 
 def rule(reviewer: User, image_id: int, code: str | None, note: str = "", how: str = How.API) -> Decision:
-    """Without a code, the ruling is that the image cannot be coded."""
+    """Settle a dispute. Without a code, the ruling is that the image cannot be coded."""
     choice = Choice(
         image_id, code or "", kind=DecisionKind.UNCODABLE if code is None else DecisionKind.CODE, how=how, note=note
     )

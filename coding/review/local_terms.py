@@ -59,7 +59,7 @@ def remove_term(admin: User | None, term: LocalTerm) -> None:
             if use := _use_of(term.axis, term.path):
                 raise Conflict(f"'{term.text}' cannot be removed: {use}.")
             LocalTerm.objects.filter(axis=term.axis, path=term.path).delete()
-            # What was derived from it could no longer be put into words.
+            # Predictions and suggestions that use the entry could no longer be put into words.
             stored_predictions.discard(_using(Image.objects.all(), "predicted_code", term.axis, term.path))
             _using(Suspect.objects.all(), "suggested", term.axis, term.path).delete()
         else:

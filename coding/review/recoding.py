@@ -45,7 +45,7 @@ class RecodePreview:
 
 
 def plan(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
-    """`selection` holds image filters. In `pattern`, `*` keeps an image's own character."""
+    """Preview a recode. `selection` holds image filters, and `*` in `pattern` keeps an image's own character."""
     scheme = site_scheme()
     pattern = scheme.parse(pattern, pattern=True)
     if pattern == UNKNOWN:
@@ -66,7 +66,7 @@ def plan(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
 def recode(
     reviewer: User, selection: Mapping[str, Any], pattern: str, fingerprint: str, note: str = ""
 ) -> list[Decision]:
-    """Only if it still comes to exactly what the preview with this fingerprint showed."""
+    """Apply a recode, provided that it still does exactly what the preview with this fingerprint showed."""
     planned = plan(selection, pattern)
     if planned.fingerprint != fingerprint:
         raise Conflict("The selection has changed since the preview. Nothing was recoded: look at the preview again.")

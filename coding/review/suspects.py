@@ -27,7 +27,7 @@ MOST_DOUBTFUL_FIRST = ("-score", "pk")
 
 @dataclass(frozen=True)
 class Case:
-    """A suspect with its evidence, each image of which has the code that it has now."""
+    """A suspect with its evidence: its neighbours and any near duplicate (`twin`), with their current codes."""
 
     image_id: int
     code: str
@@ -53,7 +53,7 @@ def latest_search() -> Job | None:
 
 
 def suspects_job(job: Job) -> object:
-    """One turn: the next references by id. The job's arguments hold how far it has come."""
+    """Check the next few references, in order of id. The job's arguments record its progress."""
     state, method = job.arguments, method_at(Site.current())
     after, done = state.get("after", 0), state.get("done", 0)
     ids = list(labelled_images("code").filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK])
@@ -109,7 +109,7 @@ def _store(doubts: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
 
 
 def suspects() -> QuerySet[Suspect]:
-    """Without those that have been confirmed, or have lost the code that was doubted."""
+    """Suspects that still have the doubted code, and that no reviewer has confirmed."""
     return Suspect.objects.filter(image__code=F("code")).exclude(image__decision__kind=DecisionKind.CONFIRMATION)
 
 

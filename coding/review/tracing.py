@@ -29,10 +29,10 @@ class Follower:
 
 
 def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
-    """References that still stand on this image, nearest first.
+    """References whose current code was adopted from this image, directly or through others, nearest first.
 
-    A chain goes on through an image that has been mended since, for its own followers may not have been. A reading
-    that awaits its second is left out: it is no reference, and listing it would give its code away.
+    A chain goes on through an image that has been corrected since, as its followers may not have been. An image
+    that awaits its second reading is left out: it is no reference, and listing it would give its code away.
     """
     if is_second_reader(reviewer, image):
         return
@@ -50,7 +50,7 @@ def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
                 continue
             seen.add(adoption.pk)
             links.setdefault(adoption.image_id, {}).setdefault(adoption.code, (adoption.pk, origin))
-            if _stands_on(adoption) and adoption.image_id not in listed:
+            if _is_current(adoption) and adoption.image_id not in listed:
                 listed.add(adoption.image_id)
                 reader = adoption.reader.username if adoption.reader else None
                 read_twice = DecisionKind.SECOND_READING in (
@@ -62,7 +62,7 @@ def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
 
 
 def _adoptions_from(source_ids: list[int]) -> Iterator[tuple[Decision, int, str]]:
-    """Each with its source, and the code that the source had then: a reader may have mirrored or changed it."""
+    """Each adoption with its source's id and code at the time. The reader may have mirrored or changed that code."""
     then = Decision.objects.filter(image=OuterRef("adopted_from"), pk__lt=OuterRef("pk")).order_by("-pk")
     adoptions = Decision.objects.exclude(code="").annotate(had=Subquery(then.values("code")[:1]))
     adoptions = adoptions.select_related("reader", "image__decision").defer("image__header").order_by("pk")
@@ -71,8 +71,11 @@ def _adoptions_from(source_ids: list[int]) -> Iterator[tuple[Decision, int, str]
             yield adoption, adoption.adopted_from_id or 0, adoption.had
 
 
-def _stands_on(adoption: Decision) -> bool:
-    """A second reader who agreed may have seen the same wrong neighbour. A reviewer's word stands by itself."""
+def _is_current(adoption: Decision) -> bool:
+    """Whether the image's code still comes from this adoption.
+
+    A second reading that agreed does not end that, since it may have had the same wrong neighbour. A ruling does.
+    """
     standing = adoption.image.decision
     if standing is None or adoption.image.state != State.CODED:
         return False
@@ -86,12 +89,12 @@ def misled_by(image: Image, reviewer: User) -> Iterator[Follower]:
 
 
 def count_misled(image: Image, reviewer: User) -> int:
-    """Up to COUNTED_UP_TO."""
+    """How many images still have a code that this one passed on and has lost, up to COUNTED_UP_TO."""
     return sum(1 for _ in islice(misled_by(image, reviewer), COUNTED_UP_TO))
 
 
 def reopen_followers(reviewer: User, image: Image, only: Collection[int] | None = None) -> list[Decision]:
-    """In one step: the chosen followers, or else those that took a code which the image no longer has."""
+    """Reopen the chosen followers in one step. By default, those that took a code which the image has lost."""
     note = f"Its code came from image {image.pk}, which a reviewer has traced."
     if only is None:
         followers = misled_by(image, reviewer)
@@ -100,7 +103,7 @@ def reopen_followers(reviewer: User, image: Image, only: Collection[int] | None 
         followers = islice((f for f in followers_of(image, reviewer) if f.image_id in wanted), len(wanted))
     chosen = list(islice(followers, MOST_IN_ONE_STEP))
     if not chosen:
-        raise Conflict(f"There is nothing to reopen: no such image stands on image {image.pk}.")
+        raise Conflict(f"There is nothing to reopen: no such image has its code from image {image.pk}.")
     return decide(reviewer, [Choice(f.image_id, replaces=f.code, kind=DecisionKind.REOPEN, note=note) for f in chosen])
 
 

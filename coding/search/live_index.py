@@ -28,11 +28,11 @@ CHUNK = 4000
 
 @dataclass(frozen=True)
 class Label:
-    """One of the things that a search can be asked to tell."""
+    """A property that a search can suggest: the code, the finding or the body regions."""
 
-    carriers: Q
+    labelled: Q
     read: Callable[[str, str, str | None], str]
-    """From an image's code, finding and given regions."""
+    """Gives the label's value from an image's code, finding and given regions."""
 
 
 LABELS = {
@@ -48,7 +48,7 @@ LABELS = {
 def labelled_images(label: str, demo: bool = False) -> QuerySet[Image]:
     if label not in LABELS:
         raise Refused(f"There is no label '{label[:40]}'. Choose from: {', '.join(LABELS)}.")
-    return Image.objects.filter(LABELS[label].carriers, demo=demo)
+    return Image.objects.filter(LABELS[label].labelled, demo=demo)
 
 
 class LiveIndex:
@@ -61,7 +61,7 @@ class LiveIndex:
         """Images that carry the label but have no features yet."""
 
     def catch_up(self, site: Site) -> None:
-        """`site` was read before the images are, so whatever it counts is committed, and nothing is missed."""
+        """Load the images that changed up to `site.change`. `site` is read first, so all of those are committed."""
         if self.label == "code":
             self.references.mirror = site_scheme(site).tree.mirror
         if site.change > self.change:
@@ -75,14 +75,14 @@ class LiveIndex:
         ids = list(Image.objects.filter(change__gt=self.change).values_list("pk", flat=True))
         self.references.remove(ids)
         self.undescribed.difference_update(ids)
-        carriers = labelled_images(self.label, self.demo)
+        labelled = labelled_images(self.label, self.demo)
         ids.sort()
         columns = ("pk", "patient", "flag", "own__values", "study", "code", "finding", "given_regions")
         for start in range(0, len(ids), CHUNK):
-            # A new one each time: Django rewrites it on use.
+            # Django alters a FilteredRelation when it is used, so each query needs a new one.
             of_method = FilteredRelation("vectors", condition=Q(vectors__descriptor=self.method.descriptor.key))
             self._put(
-                list(carriers.filter(pk__in=ids[start : start + CHUNK]).annotate(own=of_method).values_list(*columns))
+                list(labelled.filter(pk__in=ids[start : start + CHUNK]).annotate(own=of_method).values_list(*columns))
             )
 
     def _put(self, rows: list[tuple[Any, ...]]) -> None:

@@ -1,4 +1,4 @@
-"""Which method a name means on this site, where the default may still be on its previous descriptor."""
+"""Look up a search method by name. During an upgrade, the default method still uses its previous descriptor."""
 
 from functools import cache
 
@@ -22,7 +22,7 @@ def method_at(site: Site, name: str = DEFAULT) -> Method:
 
 
 def default_descriptors(site: Site) -> list[Descriptor]:
-    """The one that is searched and, while vectors are being recomputed, the one that will be."""
+    """The descriptor that searches use now and, during an upgrade, the one that they will use next."""
     return list(dict.fromkeys([method_at(site).descriptor, method_named(DEFAULT).descriptor]))
 
 

@@ -17,7 +17,7 @@ from retrieval.trials import leave_one_out, sample_rows
 
 CHUNK = 64
 REFRESH_AFTER, RECALIBRATE_AFTER = 0.02, 0.1
-"""The share of the references that must have changed."""
+"""The share of the references that must change before predictions, or the calibration, are computed again."""
 CALIBRATION_TRIALS = 1000
 FEWEST_TO_CALIBRATE = 20
 

@@ -1,4 +1,4 @@
-"""Get a method ready here and now, for a command that would otherwise wait for workers."""
+"""Describe the references and train a method in this process, for commands that do not wait for workers."""
 
 from coding.jobs.queue import Progress
 from coding.models import Site

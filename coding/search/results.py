@@ -88,7 +88,7 @@ def similar_to_unstored(prepared: Prepared, query: Query) -> Result:
 
 
 def _with_familiarity(result: Result, query: Query, ask: Callable[[Query], Result]) -> Result:
-    """Only the default method can tell that an image is unlike every reference, so it tells for the others too."""
+    """Take `unfamiliar` from the default method: no other can tell that an image is unlike every reference."""
     if query.method == DEFAULT or query.label != "code":
         return result
     return {**result, "unfamiliar": ask(Query(within=query.within, user=query.user))["unfamiliar"]}
@@ -118,7 +118,7 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
     for _ in range(3):
         try:
             with live_index(site, method, query.label, subject.demo) as index:
-                ready = _ready(site, index, method)
+                ready = _prepared_method(site, index, method)
                 references = index.references
                 allowed = references.ids != (subject.image_id or 0)
                 if subject.without_patients:
@@ -133,11 +133,11 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
                 return ranking
         except VectorGone:
             site = Site.current()
-    raise Conflict("The references are being erased as we search. Ask again.")
+    raise Conflict("References were erased during the search. Ask again.")
 
 
 def _by_neighbours_alone(ranking: Ranking, references: References) -> Ranking:
-    """A trained model has seen this very image, and would only repeat its label."""
+    """Score by the nearest neighbours, since a model that was trained on this image would repeat its label."""
     rows = np.array([np.flatnonzero(references.ids == image_id)[0] for image_id in ranking.ids], np.intp)
     return replace(ranking, scores=nearest_first(references, rows, np.array(ranking.distances), len(rows)).scores)
 
@@ -167,7 +167,7 @@ def _with_feedback(subject: Subject, method: Method, query: Query) -> Features:
     return refined(subject.features, np.array(relevant), np.array(irrelevant))
 
 
-def _ready(site: Site, index: LiveIndex, method: Method) -> Method:
+def _prepared_method(site: Site, index: LiveIndex, method: Method) -> Method:
     """The method, once the references have its features and it has been trained."""
     if 0 < len(index.undescribed) <= DESCRIBED_WHILE_WAITING:
         describe(list(Image.objects.filter(pk__in=index.undescribed)), method.descriptor)

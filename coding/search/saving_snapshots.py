@@ -12,7 +12,7 @@ from coding.storage import files
 from coding.storage.scratch import scratch_file
 
 WORTHWHILE_FROM = 20_000
-"""Both the references from which a snapshot pays, and the changes after which a new one does."""
+"""A site gets a snapshot once it has this many references, and a new one after this many changes."""
 
 
 def schedule() -> None:

@@ -1,4 +1,4 @@
-"""Models of the methods that train. They are pickles, so only one that this site signed is ever loaded."""
+"""Train, store and load the methods' models. They are pickles, so only those that this site signed are loaded."""
 
 import hmac
 import pickle
@@ -31,7 +31,7 @@ def start_training(index: LiveIndex) -> Job:
 
 
 def trained_method(site: Site, index: LiveIndex) -> Method | None:
-    """The latest model, if there is one. One that has fallen behind is still used while the next is trained."""
+    """The latest model, if there is one. An outdated one is still used while the next is trained."""
     prefix = _prefix(site, index)
     names = [name for name in files.names_in("models") if name.startswith(prefix) and name[len(prefix) :].isdecimal()]
     if not names:

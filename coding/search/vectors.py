@@ -26,7 +26,7 @@ _COPY_HEADER, _COPY_TRAILER = 19, 2
 
 
 class VectorGone(Retry):
-    """Between catching up and fetching."""
+    """Raised when a vector is deleted after the index listed it."""
 
     def __init__(self) -> None:
         super().__init__("An image was erased or blacked out meanwhile, so this has to start again.")
@@ -44,7 +44,7 @@ def store_vectors(features: Mapping[int, Mapping[str, bytes]]) -> None:
 
 
 def fetch_vectors(descriptor: Descriptor, image_ids: Sequence[int]) -> Features:
-    """(images, length), in the order asked for. Every search comes through here, so it spares itself the ORM."""
+    """Vectors as (images, length), in the order asked for. Every search calls this, so it uses plain SQL."""
     found: dict[int, bytes] = {}
     with connection.cursor() as cursor:
         for start in range(0, len(image_ids), 5000):
@@ -61,7 +61,7 @@ def fetch_vectors(descriptor: Descriptor, image_ids: Sequence[int]) -> Features:
 
 
 def _copied(cursor: Any, query: bytes, descriptor: Descriptor) -> Iterator[tuple[int, Any]]:
-    """Through binary COPY, since psycopg2 would have every value sent as hexadecimal text."""
+    """Fetch rows with binary COPY, since psycopg2 would receive every value as hexadecimal text."""
     with connection.wrap_database_errors:
         cursor.copy_expert(b"COPY (%s) TO STDOUT (FORMAT binary)" % query, stream := io.BytesIO())
     size = descriptor.length * np.dtype(descriptor.dtype).itemsize
@@ -71,7 +71,7 @@ def _copied(cursor: Any, query: bytes, descriptor: Descriptor) -> Iterator[tuple
 
 
 def vector_of(image: Image, descriptor: Descriptor) -> Features:
-    """An image's features, computed now if no worker has got to it."""
+    """An image's features, computed now if no worker has stored them yet."""
     try:
         return fetch_vectors(descriptor, [image.pk])[0]
     except VectorGone:
@@ -90,7 +90,7 @@ def describe(images: Sequence[Image], descriptor: Descriptor, threads: int = 1) 
             with files.open_scan(image.stem) as scan:
                 picture = scan.picture(long_side=PICTURE_SIDE)
         except (Unreadable, FileNotFoundError):
-            # One damaged file must not stop every search. It looks like nothing, and `irma verify` reports it.
+            # One damaged file must not stop every search. It counts as a black picture, and `irma verify` reports it.
             picture = np.zeros((PICTURE_SIDE, PICTURE_SIDE), np.uint8)
         return descriptor.to_bytes(descriptor.describe(picture))
 
@@ -119,7 +119,7 @@ def describe_images(job: Job) -> None:
 
 
 def describe_next(job: Job, images: QuerySet[Image], descriptor: Descriptor) -> bool:
-    """One turn of a long job. False once nothing lacks the features."""
+    """Describe the next few images of a long job. Returns False once all have the features."""
     state = job.arguments
     todo = lacking(images, descriptor).order_by("id").only("stem")
     if "total" not in state:
@@ -133,6 +133,6 @@ def describe_next(job: Job, images: QuerySet[Image], descriptor: Descriptor) -> 
 
 
 def backfill(job: Job) -> object:
-    """Features for a method's first use. Only images that carry a label need them."""
+    """Compute a method's features when it is first used. Only images with a label need them."""
     descriptor = method_at(Site.current(), job.arguments["method"]).descriptor
     return CONTINUE if describe_next(job, Image.objects.filter(change__gt=0), descriptor) else None

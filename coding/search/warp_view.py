@@ -26,7 +26,7 @@ def data_url(picture: Picture) -> str:
 
 
 def warp_view(picture: Picture, neighbour: Image, method_name: str) -> dict[str, Any]:
-    """With the method's own model and options; for a method that has none, the plain image distortion model."""
+    """Warp with the method's own distortion model and options, or else with the plain image distortion model."""
     from retrieval.distances.warp import warped
 
     method = method_at(Site.current(), method_name)

@@ -15,7 +15,7 @@ from coding.station.queue_scope import Scope, batches_closed_to
 from retrieval.advice import SURE
 
 AT_ONCE = 24
-"""What fits on a small screen without scrolling: no image is confirmed unseen."""
+"""As many images as fit on a small screen without scrolling, so that none is confirmed unseen."""
 COUNTED = 1000
 
 
@@ -34,7 +34,7 @@ def groups(offer: QuerySet[Image]) -> list[tuple[str, int]]:
 
 def take(reader: User, offer: QuerySet[Image], code: str) -> list[Image]:
     """Reserve a screenful, least typical first."""
-    # As an expression, or SQLite would take the index on confidence and sort all that it finds.
+    # A plain comparison would make SQLite use the index on confidence, and then sort every match.
     alike = offer.alias(margin=F("confidence") - SURE).filter(predicted_code=code, margin__gte=0)
     images = {image.pk: image for image in alike.order_by("-novelty")[:AT_ONCE]}
     return [images[image_id] for image_id in reserve(reader, list(images), Q(state=State.UNCODED))]

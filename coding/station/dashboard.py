@@ -1,4 +1,4 @@
-"""Progress, pace and acceptance. The last two rest on the latest decisions, so they cost the same at any size."""
+"""The dashboard's figures. Pace and acceptance use only the latest decisions, so they are fast on any site."""
 
 import statistics
 from collections import Counter, defaultdict

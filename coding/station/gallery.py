@@ -31,13 +31,13 @@ def with_path(pattern: str, axis: str, path: str) -> str:
 
 
 def trail(pattern: str, axis: str, scheme: SiteScheme) -> list[Branch]:
-    """The way from the root of an axis down to the pattern."""
+    """The branches from the root of an axis down to the pattern."""
     entries = scheme.tree.lineage(axis, pattern.split("-")[AXES.index(axis)])
     return [Branch(with_path(pattern, axis, e.path), e.name) for e in entries]
 
 
 def shows_demo() -> bool:
-    """A drawn phantom must not stand as an example among real references."""
+    """The gallery shows the demo's drawn images only while the site has no real references."""
     return not Tally.codes_in_use() and bool(Tally.codes_in_use(demo=True))
 
 

@@ -24,7 +24,7 @@ class QueueRequest:
     order: str = ""
     filters: Mapping[str, str] = field(default_factory=dict)
     after: int = 0
-    """Where a pass over coded images has got to. They stay coded, so nothing else tells."""
+    """When going through coded images, the id of the last one seen. Their state does not show the progress."""
 
     @property
     def revisits(self) -> bool:
@@ -38,7 +38,7 @@ class Assignment:
     """Of the images that the reader had, those that are still theirs."""
     new: list[int]
     waiting: int
-    """On the whole site, whatever the filters."""
+    """How many images wait on the whole site, whatever the filters."""
 
 
 def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[int] = (), count: int = 1) -> Assignment:
@@ -71,7 +71,7 @@ def _candidates(
     besides: list[int],
     count: int,
 ) -> Iterator[list[int]]:
-    """Each source of work in turn. Second readings come first, since their images are no references until then."""
+    """Lists of image ids to offer, best first. Second readings lead, since each one completes a reference."""
     closed = batches_closed_to(reader)
     states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
@@ -95,13 +95,13 @@ def _skipped_by(reader: User) -> Q:
 
 
 def open_image(reader: User, image: Image) -> None:
-    """The reader has asked for this very image, whatever the queue would give."""
+    """Reserve an image that the reader has opened directly, even if they had skipped it."""
     skips_of(reader).filter(image=image).delete()
     reserve(reader, [image.pk])
 
 
 def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) -> list[int]:
-    """Those that are now the reader's. The UPDATE's own condition settles a race between two readers."""
+    """Reserve the free images among these, and return the ids that are now the reader's, in the same order."""
     if not image_ids:
         return []
     images = Image.objects.kept().filter(condition or Q(), pk__in=image_ids)
@@ -119,7 +119,7 @@ release = unreserve
 
 
 def skip(reader: User, image: Image) -> None:
-    """Other readers still get the image."""
+    """Stop offering the image to this reader. Other readers still get it."""
     Skip.objects.get_or_create(reader=reader, image=image)
     unreserve(reader, [image.pk])
 

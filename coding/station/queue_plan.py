@@ -1,4 +1,4 @@
-"""The two orders that are worked out from vectors, a stretch at a time and from a bounded pool of images."""
+"""The two queue orders that are computed from vectors. Each is planned in parts, from a limited pool of images."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ POOL = 1200
 STRIPES = 40
 TAUGHT_AT_ONCE = 100
 RUNNING_LOW = 20
-LONGEST = 2 * POOL
+MOST_PLANNED = 2 * POOL
 KEPT_FOR = timedelta(days=2)
 
 
@@ -32,7 +32,7 @@ def planned(order: str, scope: Scope, free: QuerySet[Image], count: int) -> list
     if is_new:
         QueuePlan.objects.filter(made__lt=timezone.now() - KEPT_FOR).delete()
     ahead = _among(plan.images, free)
-    if len(ahead) < count:  # No worker has got to it, and the reader must not wait for one.
+    if len(ahead) < count:  # No worker has extended the plan yet, and the reader must not wait.
         _extend(plan, free)
         return _among(plan.images, free)[:count]
     outdated = order == TEACH and plan.newest < _newest()
@@ -44,7 +44,7 @@ def planned(order: str, scope: Scope, free: QuerySet[Image], count: int) -> list
 def plan_job(job: Job) -> None:
     if plan := QueuePlan.objects.filter(pk=job.arguments["plan"]).first():
         if plan.scope["order"] == TEACH and plan.newest < _newest():
-            plan.images = []  # What stood for the earlier images need not stand for the new ones.
+            plan.images = []  # The images that represented the earlier ones may not represent the new.
         uncoded = _scope_of(plan).images(State.UNCODED)
         if len(_among(plan.images, uncoded.filter(skips=None))) < TAUGHT_AT_ONCE:
             _extend(plan, uncoded)
@@ -68,7 +68,7 @@ def _extend(plan: QueuePlan, candidates: QuerySet[Image]) -> None:
         if not ids:
             return
         positions = like_with_like(vectors)
-    plan.images = [*kept, *(ids[position] for position in positions)][-LONGEST:]
+    plan.images = [*kept, *(ids[position] for position in positions)][-MOST_PLANNED:]
     QueuePlan.objects.filter(pk=plan.pk).update(images=plan.images, newest=newest, made=timezone.now())
 
 
@@ -77,7 +77,7 @@ def _scope_of(plan: QueuePlan) -> Scope:
 
 
 def _spread(images: QuerySet[Image]) -> list[int]:
-    """Up to POOL of them, from all along the order of arrival: the first thousand may be all of one kind."""
+    """Up to POOL ids, spread evenly over the order of arrival, since the first thousand may all be alike."""
     first = _ids(images.order_by("id")[: POOL + 1])
     if len(first) <= POOL:
         return first
@@ -88,7 +88,7 @@ def _spread(images: QuerySet[Image]) -> list[int]:
 
 
 def _vectors(image_ids: Sequence[int]) -> tuple[list[int], Features]:
-    """Of those images that have been described."""
+    """The ids and vectors of those images that have a vector."""
     descriptor = method_at(Site.current()).descriptor
     stored = Vector.objects.filter(descriptor=descriptor.key, image__in=image_ids).order_by("image_id")
     rows = dict(stored.values_list("image_id", "values"))

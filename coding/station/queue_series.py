@@ -17,7 +17,7 @@ def waiting_slices(reader: User, image: Image) -> list[int]:
     if image.modality not in SLICED or image.series is None:
         return []
     closed = batches_closed_to(reader)
-    # Sifted here: with more conditions, a database may prefer a far less selective index than the series'.
+    # Filtered in Python: given more conditions, a database may choose a worse index than the one on series.
     slices = Image.objects.filter(series=image.series).values_list(
         "pk", "modality", "batch_id", "state", "decision__reader_id"
     )
@@ -30,7 +30,7 @@ def waiting_slices(reader: User, image: Image) -> list[int]:
 
 
 def code_series(reader: User, image: Image, choice: Choice, step: UUID | None = None) -> list[Decision]:
-    """Slices that already have a code keep it. The others adopt the image's, so a mistake can be traced to them."""
+    """Code the image and its uncoded slices. They adopt the image's code, so that a mistake can be traced."""
     if image.modality not in SLICED or image.series is None:
         raise Refused("Only a CT or MR series can be coded at once: a series of radiographs may mix views.")
     with changing_references():

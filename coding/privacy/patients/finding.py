@@ -44,7 +44,7 @@ class Group:
 
     @property
     def key(self) -> str:
-        """What an admin chooses it by."""
+        """The name by which an admin chooses this group."""
         return str(min(self.images)) if self.images else f"row-{min(self.rows)}"
 
     def add(self, given: PatientId) -> None:
@@ -71,7 +71,7 @@ def id_for(image: Image) -> PatientId:
 
 
 def find_patient(wanted: PatientId) -> list[Group]:
-    """The sure group, if there is one, comes first. No image is in two groups."""
+    """The groups that may belong to this id, with the certain one first. No image is in two groups."""
     groups = _with_this_id(wanted)
     for group in groups:
         _add_anonymised_copies(group)

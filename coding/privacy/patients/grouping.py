@@ -48,7 +48,7 @@ def patients_like(*ids: PatientId | None) -> set[int]:
 
 
 def add_header(site: Site, given: PatientId) -> None:
-    """Most images join a patient who is known already, and that needs no look at the patient's other images."""
+    """Group an image by the id in its header. If the patient is known, their other images need not be read."""
     image_id = given.image_id or 0
     other_ids = PatientId.objects.filter(image=OuterRef("image")).exclude(pk=OuterRef("pk"))
     alike = PatientId.objects.filter(
@@ -88,7 +88,10 @@ def _overrule_earlier_lists(image_ids: Collection[int]) -> None:
 
 
 def _overrule_divided_headers(image_ids: Collection[int], after_removal: bool) -> list[int]:
-    """Some anonymisers give everyone the same id, and then a code file knows better. Returns the images affected."""
+    """Overrule a header's id that a code file divides among several patients, and return the images affected.
+
+    Some anonymisers give everyone the same id.
+    """
     headers = PatientId.objects.filter(origin=Origin.HEADER, image__isnull=False)
     pseudonyms = set(headers.filter(image__in=image_ids).values_list("pseudonym", flat=True))
     headers = headers.filter(pseudonym__in=pseudonyms)
@@ -132,7 +135,7 @@ def _linked_ids(images: set[int], pseudonyms: set[int]) -> set[_Id]:
 
 
 def _patient_of_each(ids: Collection[_Id]) -> dict[int, int]:
-    """By image. A group is named after its first id from a code file, or else its first id, so names seldom change."""
+    """Each image's `patient`: its group's first id from a code file, or else its first id, which seldom changes."""
     given = {row.pseudonym for row in ids}
     links: dict[int, set[int]] = defaultdict(set)
     first_of_image: dict[int, int] = {}
@@ -152,7 +155,7 @@ def _patient_of_each(ids: Collection[_Id]) -> dict[int, int]:
 
 
 def _group_images_without_id(site: Site, near: Collection[int], former_patients: set[int]) -> None:
-    """Look again at those that share pixels or a study with these images."""
+    """Regroup the images that have no id and share pixels or a study with these images."""
     for part in in_parts(near):
         changed = Image.objects.filter(pk__in=part)
         # Asked apart, since together SQLite would go through every image that has no patient.
@@ -175,7 +178,7 @@ def _patients_of_relatives(images: QuerySet[Image]) -> dict[int, int | None]:
 
 
 def _set_patients(site: Site, patients: dict[int, int | None]) -> set[int]:
-    """Returns the patients that images were moved away from."""
+    """Store each image's patient, and return the patients that images were moved away from."""
     former = set()
     moved: dict[tuple[int | None, bool], list[int]] = defaultdict(list)
     for part in in_parts(patients):

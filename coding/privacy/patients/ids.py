@@ -28,7 +28,7 @@ def record_header(site: Site, given: PatientId) -> None:
 
 
 def assign_patients(site: Site, list_key: str, patient_ids: Mapping[int, str], *, release: bool = False) -> None:
-    """A list says that these images, a few hundred at most, belong to these patient ids.
+    """Record the patient ids that a list (a code file or a release) gives to a few hundred images at most.
 
     `list_key` is the same for all rows of one code file, or for all releases of one site, and holds no name.
     What an earlier list of the same kind said of an image is overruled, until this list is withdrawn.
@@ -49,7 +49,7 @@ def assign_patients(site: Site, list_key: str, patient_ids: Mapping[int, str], *
 
 
 def record_listed_row(site: Site, list_key: str, row: Source, patient_id: str) -> None:
-    """A saved row of the report stands for a code file's row that named this patient, and so is erased with them."""
+    """Link a saved row of a batch report to the patient that it names, so that it is erased with them."""
     if given := id_of(site, patient_id):
         given.source, given.list_key, given.origin = row, list_key, Origin.CODE_FILE
         given.save()
@@ -67,7 +67,7 @@ def withdraw_patients(site: Site, list_key: str, image_ids: Collection[int] | No
 
 
 def forget_images(site: Site, image_ids: Iterable[int]) -> None:
-    """Before images are wiped. Those that stay are grouped anew, so that none keeps an erased patient's pseudonym."""
+    """Delete the ids of images about to be erased, and regroup the rest so that none keeps an erased pseudonym."""
     images = list(image_ids)
     before = grouping.pseudonyms_of(images)
     PatientId.objects.filter(image__in=images).delete()
