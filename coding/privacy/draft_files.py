@@ -7,9 +7,7 @@ are written, and is cancelled in the transaction that records them.
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from coding.jobs.queue import enqueue
 from coding.models import Image, Job, JobState
@@ -23,10 +21,7 @@ def note(stem: str, file_digest: str, batch_id: int | None = None) -> Job:
 
     A new image gives its `batch_id`, so that erasing the batch finds the files.
     """
-    with transaction.atomic():
-        draft = enqueue("discard_draft", {"stem": stem, "file_digest": file_digest, "batch": batch_id})
-        Job.objects.filter(pk=draft.pk).update(not_before=timezone.now() + TIME_TO_STORE)
-    return draft
+    return enqueue("discard_draft", {"stem": stem, "file_digest": file_digest, "batch": batch_id}, delay=TIME_TO_STORE)
 
 
 def keep(draft: Job) -> bool:

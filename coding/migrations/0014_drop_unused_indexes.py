@@ -2,7 +2,7 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    dependencies = [("coding", "0012_patient_ids_by_list")]
+    dependencies = [("coding", "0013_job_interruptions_and_queues")]
 
     operations = [
         # The unique index `one_per_file` serves the same queries.
