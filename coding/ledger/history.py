@@ -11,7 +11,7 @@ from coding.models import Decision, DecisionKind, How, Image, Site, State, User
 from coding.site.scheme import SiteScheme, site_scheme
 from retrieval.scheme import InvalidCode
 
-MOST_EVENTS = 500
+LONGEST = 500
 RULINGS_SEARCHED, RULINGS_SHOWN = 500, 12
 _UNSETTLED = (State.SECOND_READING, State.REVIEW)
 
@@ -56,7 +56,7 @@ def history_of(image: Image, user: User) -> list[Event]:
     """An image's decisions, newest first. A possible second reader gets none, since any code would sway them."""
     if is_second_reader(user, image):
         return []
-    decisions = list(image.decisions.select_related("reader", "adopted_from__decision").order_by("-id")[:MOST_EVENTS])
+    decisions = list(image.decisions.select_related("reader", "adopted_from__decision").order_by("-id")[:LONGEST])
     undone = {decision.previous_id for decision in decisions if decision.kind == DecisionKind.UNDO}
     site = Site.current()
     may_be_read_twice = site.second_reading_share > 0 or any(d.state == State.SECOND_READING for d in decisions)
