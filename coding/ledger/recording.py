@@ -67,6 +67,3 @@ def add_to_tallies(counts: Mapping[TallyKey, int]) -> None:
 def mark_changed(site: Site, image_ids: Sequence[int], **values: object) -> None:
     """Give these images a new change number, and any `values`, so that every process's search index reloads them."""
     Image.objects.filter(pk__in=image_ids).update(change=site.next_change(), **values)
-
-
-announce = mark_changed

@@ -115,9 +115,6 @@ def unreserve(reader: User, image_ids: Sequence[int]) -> None:
         reservations.cancel(reader, image_ids)
 
 
-release = unreserve
-
-
 def skip(reader: User, image: Image) -> None:
     """Stop offering the image to this reader. Other readers still get it."""
     Skip.objects.get_or_create(reader=reader, image=image)
