@@ -16,8 +16,8 @@ from PIL import Image, ImageDraw, ImageFont
 from coding.imaging.prepare import prepare
 from coding.imaging.screened_views import SHOWN, text_in, views_to_screen
 from coding.imaging.stored import StoredScan
+from testbed.dicom_factory import make_rounded_dicom as dicom
 from testbed.shared_data import DATA
-from tests.hidden_names import dicom
 
 NAMES = ["SMITH JOHN", "Garcia, M.", "WEBER 03.02.1961", "Nguyen^Kim", "ROSSI A 4471902"]
 

@@ -51,3 +51,8 @@ def make_compressed_dicom(pixels, syntax, streams, **tags) -> bytes:
     file = io.BytesIO()
     dcmwrite(file, dataset, implicit_vr=False, little_endian=True, force_encoding=True)
     return file.getvalue()
+
+
+def make_rounded_dicom(values, kind=np.uint16, **tags) -> bytes:
+    """As `make_dicom`, for computed values that must first be rounded to a pixel type."""
+    return make_dicom(values.astype(kind) if kind == np.float32 else np.rint(values).astype(kind), **tags)

@@ -9,7 +9,7 @@ from PIL import ImageDraw, ImageFont
 from pydicom import Dataset, dcmread
 
 from coding.imaging.phantoms import CODES, draw
-from testbed.dicom_factory import make_dicom
+from testbed.dicom_factory import make_rounded_dicom as dicom
 
 SIDE, STRIP = 384, 56
 NAME_AREA = np.s_[14:36, 20:210]
@@ -29,10 +29,6 @@ def writing(text="ZEBROWOOD ANNA", at=(20, 12), size=22):
     picture = PIL.Image.new("L", (SIDE, SIDE))
     ImageDraw.Draw(picture).text(at, text, fill=255, font=ImageFont.load_default(size))
     return np.asarray(picture) / 255
-
-
-def dicom(values, kind=np.uint16, **tags):
-    return make_dicom(values.astype(kind) if kind == np.float32 else np.rint(values).astype(kind), **tags)
 
 
 def lut(first, entries):

@@ -96,7 +96,7 @@ def test_the_word_is_nowhere_but_in_the_table_of_sources_and_erasing_removes_it_
     for name in ("a.csv", "a.jsonl", "a.xlsx", "a.zip"):
         embedded.run("export", out / name)
     embedded.run("export", out / "dicom.zip", "--format", "dicom")
-    assert sum(name.endswith(".dcm") for name in zipfile.ZipFile(out / "dicom.zip").namelist()) == len(files)
+    assert sum(name.endswith(".dcm") for name in zipfile.ZipFile(out / "dicom.zip").namelist()) == 1  # The coded one.
     assert files_with_the_word(out) == []
     assert not holds_the_word(embedded.log.read_bytes())
     assert set(files_with_the_word(embedded.data)) <= {"irma.sqlite3", "irma.sqlite3-wal"}

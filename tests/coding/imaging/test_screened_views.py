@@ -8,7 +8,8 @@ from coding.imaging.redaction import black_out
 from coding.imaging.screened_views import picture_of, text_in, views_to_screen
 from coding.imaging.stored import StoredScan
 from coding.imaging.text_screening import find_text
-from tests.hidden_names import HIDING_PLACES, body, dicom, noise, on_frame, writing
+from testbed.dicom_factory import make_rounded_dicom as dicom
+from tests.hidden_names import HIDING_PLACES, body, noise, on_frame, writing
 
 
 @pytest.fixture
