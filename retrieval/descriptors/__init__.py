@@ -1,1 +1,1 @@
-"""What a method keeps of a picture. One module for each descriptor."""
+"""Descriptors turn a picture into the features that a method compares. Each has its own module."""

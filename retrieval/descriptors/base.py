@@ -14,7 +14,10 @@ Features = NDArray[Any]
 
 @dataclass(frozen=True)
 class Descriptor:
-    """Raise `version` whenever `describe` changes: features of two versions are never compared."""
+    """A named way to turn a picture into a fixed number of features.
+
+    Raise `version` when `describe` changes by more than rounding. Features of two versions are never compared.
+    """
 
     name: str
     version: int

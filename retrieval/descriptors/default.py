@@ -1,6 +1,8 @@
-"""The default descriptor: the model's tokens as broad waves across the picture, in one vector of length 1.
+"""The default descriptor: DINOv2's tokens, reduced to one vector of length 1.
 
-Each value is either even (a mirror leaves it alone) or odd (a mirror negates it), so one vector serves both views.
+The grid of patch tokens is summarised by its lowest cosine frequencies ("waves"). Each value of the vector is
+either even (mirroring the picture leaves it unchanged) or odd (mirroring negates it). The vector of the mirrored
+picture therefore needs no second run of the model.
 """
 
 import hashlib
@@ -19,27 +21,27 @@ from retrieval.descriptors.model_store import GRID
 
 LENGTH = 2048
 EVEN = 1536
-"""The even values come first."""
+"""The number of even values. They come first in the vector."""
 WAVES = 4
 CONSTANTS = Path(__file__).with_name("default-1.npz")
 
 
 @dataclass(frozen=True)
 class Projection:
-    """From tokens to the vector. `default_fitting` makes these constants, from drawn pictures alone."""
+    """The constants that turn tokens into a vector. `default_fitting` fits them on drawn pictures."""
 
     channels: NDArray[Any]
     """(layers * CHANNELS, components): whitened directions among the tokens, each even or odd."""
     centre: NDArray[np.float32]
-    """(values,), like the next two."""
+    """(values,): subtracted from the raw values, which are then multiplied by `gains`."""
     gains: NDArray[np.float32]
     slots: NDArray[np.int16]
-    """Where each value is added. Each slot has one strong value, and some weak ones under mixed signs."""
+    """(values,): the position in the vector to which each is added. A position gets one strong value and weak ones."""
 
-    def vector(self, of_tokens: NDArray[np.float32]) -> Features:
-        values = (raw_values(of_tokens, self.channels) - self.centre) * self.gains
+    def vector(self, layer_tokens: NDArray[np.float32]) -> Features:
+        values = (raw_values(layer_tokens, self.channels) - self.centre) * self.gains
         folded = np.bincount(self.slots, values, LENGTH)
-        vector = np.concatenate([_spread(folded[:EVEN]), _spread(folded[EVEN:])])
+        vector = np.concatenate([_rotated(folded[:EVEN]), _rotated(folded[EVEN:])])
         return (vector / np.linalg.norm(vector)).astype(np.float16)
 
 
@@ -53,31 +55,34 @@ DESCRIPTOR = Descriptor("default", 1, np.float16, LENGTH, describe)
 @cache
 def projection() -> Projection:
     with np.load(CONSTANTS) as saved:
-        return Projection(saved["channels"].astype(np.float32), saved["centre"], saved["gains"], saved["slots"])
+        return Projection(saved["channels"].astype(np.float64), saved["centre"], saved["gains"], saved["slots"])
 
 
-def raw_values(of_tokens: NDArray[np.float32], channels: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(WAVES down, WAVES across, components), flattened, and then the last layer's class token."""
-    by_layer = _waves() @ of_tokens[:, 1:]
-    return np.concatenate([(np.hstack(list(by_layer)) @ channels).ravel(), of_tokens[-1, 0]])
+def raw_values(layer_tokens: NDArray[np.float32], channels: NDArray[Any]) -> NDArray[np.float64]:
+    """From (layers, 1 + GRID², CHANNELS) tokens to (WAVES² * components + CHANNELS,) values.
+
+    The last CHANNELS values are the last layer's class token.
+    """
+    by_layer = _waves() @ layer_tokens[:, 1:]
+    return np.concatenate([(np.hstack(list(by_layer)) @ channels).ravel(), layer_tokens[-1, 0]])
 
 
 def fixed_signs(count: int) -> NDArray[np.float32]:
-    """As good as random, and the same under every version of NumPy."""
+    """(count,) pseudo-random signs, +1 or -1, that are the same under every version of NumPy."""
     octets = np.frombuffer(hashlib.shake_128(b"irma").digest(count), np.uint8)
     return np.where(octets & 1, 1, -1).astype(np.float32)
 
 
 @cache
-def _waves() -> NDArray[np.float32]:
-    """(WAVES², GRID²): cosines, which forgive a shift better than cells do. They fade at the cluttered edges."""
+def _waves() -> NDArray[np.float64]:
+    """(WAVES², GRID²) cosine weights. They tolerate a shift better than grid cells do, and fade towards the edges."""
     places = np.pi * (np.arange(GRID) + 0.5) / GRID
     waves = np.cos(np.arange(WAVES)[:, None] * places) * np.sqrt(np.sin(places))
     waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-    return np.kron(waves, waves).astype(np.float32)
+    return np.kron(waves, waves)
 
 
-def _spread(values: NDArray[Any]) -> NDArray[np.float64]:
-    """A rotation (Hartley's transform): distances stay, and every sign bit tells the index equally much."""
+def _rotated(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Rotate with a Hartley transform. Distances are kept, and each sign bit becomes equally useful to the index."""
     spectrum = np.fft.fft(values * fixed_signs(len(values)), norm="ortho")
     return spectrum.real - spectrum.imag

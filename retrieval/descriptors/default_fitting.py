@@ -42,11 +42,11 @@ def fit(pictures: int = PICTURES) -> Projection:
     slots = np.empty(len(even), np.int16)
     for kind, places in ((even, np.arange(EVEN)), (~even, np.arange(EVEN, LENGTH))):
         slots[strongest_first[kind[strongest_first]]] = np.resize(places, kind.sum())
-    return Projection(whole, centre, (gains * fixed_signs(len(gains))).astype(np.float32), slots)
+    return Projection(whole, centre.astype(np.float32), (gains * fixed_signs(len(gains))).astype(np.float32), slots)
 
 
 def _cells(of_tokens: Matrix, step: int) -> Matrix:
-    """(layers, cells of 2 x 2 patches, CHANNELS), centred. A step of -1 puts a flipped picture's cells back."""
+    """Average tokens over 2 x 2 patches and centre them: (layers, cells, CHANNELS). A step of -1 undoes a flip."""
     grids = of_tokens[:, :, 1:].reshape(-1, len(LAYERS), GRID // 2, 2, GRID // 2, 2, CHANNELS).mean((3, 5))
     return (grids - grids.mean(0))[:, :, :, ::step].swapaxes(0, 1).reshape(len(LAYERS), -1, CHANNELS)
 
@@ -66,7 +66,7 @@ def _components(plain: Matrix, flipped: Matrix) -> tuple[Matrix, Matrix, Matrix]
 
 
 def _whitened(plain: Matrix, flipped: Matrix) -> tuple[Matrix, Matrix]:
-    """One layer's directions, turned so that a mirror keeps each (+1) or negates it (-1), as it does a slant."""
+    """Whiten one layer. Returns (CHANNELS, CHANNELS) directions, and whether each is even (+1) or odd (-1)."""
     covariance = np.cov(np.vstack([plain, flipped]).T)
     variances, directions = np.linalg.eigh(covariance)
     directions /= (variances + 0.1 * variances.mean()) ** WHITENING

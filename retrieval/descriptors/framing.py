@@ -1,4 +1,4 @@
-"""Take out of a picture what depends on the hospital: its borders and its tone curve."""
+"""Prepare a picture for the model by removing what differs between hospitals: borders and the tone curve."""
 
 from functools import cache
 
@@ -10,23 +10,24 @@ from retrieval.descriptors.base import Picture
 from retrieval.descriptors.model_store import GRID, PATCH
 
 SIDE = GRID * PATCH
-_SURVEY = 128
+_SMALL_SIDE = 128
 _FLAT_SHARE = 0.06
 _DETAIL_RADIUS = 16
+_STEPS_PER_GREY = 256
 
 
 def trimmed(picture: Picture) -> Picture:
-    """Without the flat rows and columns at its edges: collimation and padding. A small marker does not hold one."""
-    survey = np.asarray(Image.fromarray(picture).resize((_SURVEY, _SURVEY), Image.Resampling.BOX), np.float32)
-    darkest, brightest = np.percentile(survey, [1, 99])
-    outliers = _SURVEY // 25
+    """Cut off flat borders, such as collimation and padding, even if a small marker lies in them."""
+    small = np.asarray(Image.fromarray(picture).resize((_SMALL_SIDE, _SMALL_SIDE), Image.Resampling.BOX), np.float32)
+    darkest, brightest = np.percentile(small, [1, 99])
+    outliers = _SMALL_SIDE // 25
     spans = []
-    for lines, size in zip((survey, survey.T), picture.shape, strict=True):
+    for lines, size in zip((small, small.T), picture.shape, strict=True):
         ordered = np.sort(lines, axis=1)
         (busy,) = np.nonzero(ordered[:, -1 - outliers] - ordered[:, outliers] > _FLAT_SHARE * (brightest - darkest))
-        if len(busy) < _SURVEY // 8:
+        if len(busy) < _SMALL_SIDE // 8:
             return picture
-        spans.append(slice(busy[0] * size // _SURVEY, size - (_SURVEY - 1 - busy[-1]) * size // _SURVEY))
+        spans.append(slice(busy[0] * size // _SMALL_SIDE, size - (_SMALL_SIDE - 1 - busy[-1]) * size // _SMALL_SIDE))
     return picture[tuple(spans)]
 
 
@@ -35,26 +36,27 @@ def squeezed(picture: Picture) -> NDArray[np.float32]:
 
 
 def evened(grey: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(SIDE, SIDE), 0 to 255: detail at the same contrast everywhere, over a faint copy of the broad shading.
+    """Equalise the local contrast of (SIDE, SIDE) greys from 0 to 255, keeping a little of the broad shading.
 
     Film and digital detectors show the same anatomy with very different tones. This makes them look alike.
     """
-    shading = _blurred(grey, _DETAIL_RADIUS)
+    shading = _blurred(grey.astype(np.float64), _DETAIL_RADIUS)
     detail = grey - shading
     contrast = np.sqrt(_blurred(detail**2, 2 * _DETAIL_RADIUS))
-    # The added grey levels keep the grain of an empty area from being blown up.
+    # The constants in the divisors keep the noise of an empty area from being amplified.
     even = 45 * detail / (contrast + 3) + 15 * (shading - shading.mean()) / (shading.std() + 5)
-    return np.clip(128 + even, 0, 255)
+    # Matrix products differ in their last bits between CPUs. Working in float64 and then rounding removes that.
+    return (np.rint(np.clip(128 + even, 0, 255) * _STEPS_PER_GREY) / _STEPS_PER_GREY).astype(np.float32)
 
 
-def _blurred(grey: NDArray[np.float32], radius: int) -> NDArray[np.float32]:
+def _blurred(grey: NDArray[np.float64], radius: int) -> NDArray[np.float64]:
     return _gaussian(radius) @ grey @ _gaussian(radius).T
 
 
 @cache
-def _gaussian(radius: int) -> NDArray[np.float32]:
-    """(SIDE, SIDE): at these radii a matrix product is quicker than a convolution."""
+def _gaussian(radius: int) -> NDArray[np.float64]:
+    """A Gaussian blur as a (SIDE, SIDE) matrix. At these radii a matrix product is quicker than a convolution."""
     places = np.arange(SIDE)
     weights = np.exp(-0.5 * ((places[:, None] - places) / radius) ** 2)
     weights[weights < 1e-6] = 0  # Subnormal numbers are slow.
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+    return weights / weights.sum(1, keepdims=True)

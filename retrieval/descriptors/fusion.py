@@ -23,7 +23,7 @@ class Fusion:
         """`features` is (images, the views side by side). Views are fused two at a time, from the last to the first."""
         centre, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
         centred = features - centre
-        # Each view is a map from all the features to its own, standardised; so is what they fuse into.
+        # Each view, and the fused result, is held as a matrix from all the features to its own standardised ones.
         *others, fused = np.split(np.diag(1 / np.where(spread > 1e-4, spread, 1)), np.cumsum(lengths)[:-1], axis=1)
         for view in reversed(others):
             ours, theirs = canonical_directions(centred @ fused, centred @ view)

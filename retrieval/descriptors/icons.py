@@ -13,16 +13,16 @@ SMALL_SIDE = 24
 
 
 def resized(picture: Picture, rows: int, columns: int) -> NDArray[np.float32]:
-    """Grey values from 0 to 1; a flat picture is all 0."""
+    """Resize to (rows, columns) and stretch the greys from 0 to 1. A flat picture becomes all 0."""
     scaled = Image.fromarray(picture).convert("F").resize((columns, rows), Image.Resampling.BILINEAR)
     grey = np.asarray(scaled, np.float32)
     span = np.ptp(grey)
-    # Below a hundredth of a grey level there is only the rounding of the resize.
+    # A range under a hundredth of a grey level is only rounding noise from the resize.
     return (grey - grey.min()) / span if span > 0.01 else np.zeros_like(grey)
 
 
 def icon(picture: Picture, side: int = SIDE) -> Picture:
-    """(side, side), whatever the picture's shape."""
+    """Squeeze a picture of any shape to (side, side) bytes."""
     return np.rint(255 * resized(picture, side, side)).astype(np.uint8)
 
 

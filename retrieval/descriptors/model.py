@@ -20,6 +20,6 @@ def _session() -> Any:
 
 
 def tokens(grey: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A square of GRID * PATCH greys to (layers, 1 + GRID * GRID, CHANNELS): the class token, then the patches."""
+    """Turn (224, 224) greys into (layers, 1 + GRID², CHANNELS) tokens: the class token, then one for each patch."""
     patches = grey.reshape(GRID, PATCH, GRID, PATCH).swapaxes(1, 2).reshape(1, GRID * GRID, PATCH * PATCH)
     return _session().run(None, {"patches": patches})[0]

@@ -17,8 +17,8 @@ PATCH = 14
 GRID = 16
 CHANNELS = 384
 LAYERS = (8, 12)
-GRAPH_FILE = "dinov2-small-int8-2.onnx"
-"""Rename it whenever the graph changes."""
+GRAPH_FILE = "dinov2-small-int8-3.onnx"
+"""Raise the number in this name whenever the graph changes, so that cached graphs are built again."""
 
 _HOW_TO_SUPPLY = (
     f"Put {WEIGHTS_FILE} from https://huggingface.co/{REPOSITORY} in a folder, and set IRMA_MODEL_DIR to that folder."
@@ -26,12 +26,12 @@ _HOW_TO_SUPPLY = (
 
 
 class ModelUnavailable(RuntimeError):
-    """The message names the cause and the cure."""
+    """Raised when the model cannot be downloaded, built or loaded. The message says what to do."""
 
 
 def ensure_model() -> Path:
-    """The graph's file. The first call fetches and checks the weights and builds it; later calls only find it."""
-    supplied = Path(folder).expanduser() if (folder := os.environ.get("IRMA_MODEL_DIR")) else None
+    """Return the ONNX graph's file. The first call fetches the weights and builds it."""
+    supplied = _supplied_folder()
     cache = user_cache_path("irma-coder", appauthor=False)
     try:
         if supplied and not any((supplied / name).is_file() for name in (GRAPH_FILE, WEIGHTS_FILE)):
@@ -40,21 +40,32 @@ def ensure_model() -> Path:
             if place and (place / GRAPH_FILE).is_file():
                 return place / GRAPH_FILE
         home = supplied if supplied and os.access(supplied, os.W_OK) else cache
-        _build_once(home / GRAPH_FILE, supplied)
+        _build_once(home / GRAPH_FILE)
     except OSError as error:
         raise ModelUnavailable(f"The model could not be prepared: {error}. {_HOW_TO_SUPPLY}") from error
     return home / GRAPH_FILE
 
 
-def _build_once(graph: Path, supplied: Path | None) -> None:
+def checked_weights() -> Path:
+    """The file of the published weights, from IRMA_MODEL_DIR or else downloaded, after checking its SHA-256."""
+    supplied = _supplied_folder()
+    weights = supplied / WEIGHTS_FILE if supplied else _download()
+    _check(weights)
+    return weights
+
+
+def _supplied_folder() -> Path | None:
+    return Path(folder).expanduser() if (folder := os.environ.get("IRMA_MODEL_DIR")) else None
+
+
+def _build_once(graph: Path) -> None:
     from filelock import FileLock
 
     graph.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(graph.with_suffix(".lock")):
         if graph.is_file():
             return
-        weights = supplied / WEIGHTS_FILE if supplied else _download()
-        _check(weights)
+        weights = checked_weights()
         with tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
             draft = Path(scratch) / graph.name
             _build(weights, draft)
@@ -82,7 +93,7 @@ def _check(weights: Path) -> None:
 
 
 def _build(weights: Path, graph: Path) -> None:
-    """In a process of its own, which takes the float weights and the onnx package with it when it ends."""
+    """Build the graph in a child process, so that this one never holds the float weights or the onnx package."""
     files = [str(file.absolute()) for file in (weights, graph)]
     command = [sys.executable, "-m", "retrieval.descriptors.model_graph", *files]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)

@@ -11,7 +11,7 @@ SIDE = 256
 BINS = 8
 SCALES = 5
 CONTRAST_WINDOW = 11
-# Local contrast is mostly small, so the bins double in width. In grey ranges.
+# Local contrast is mostly small, so the bins double in width. Black to white is 1.
 CONTRAST_EDGES = 2.0 ** np.arange(BINS - 1) / 512
 
 

@@ -23,7 +23,7 @@ CURVELET_LENGTH = STATISTICS * (1 + sum(WEDGES))
 
 
 def pattern_spectrum(grey: Picture, points: int, radius: int) -> NDArray[np.float64]:
-    """LBP-HF. Turning the picture shifts each row of the uniform patterns' histogram, which leaves its spectrum."""
+    """Fourier features of a local binary pattern histogram (LBP-HF), which rotating the picture leaves unchanged."""
     from skimage.feature import local_binary_pattern
 
     patterns = local_binary_pattern(grey, points, radius, "nri_uniform")[radius:-radius, radius:-radius]
