@@ -7,22 +7,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.hospitals import Hospital, irma
 from retrieval.confidence import PRIOR, likeliest_coefficients
 from retrieval.trials import Trial
+from testbed.hospitals import Hospital, irma
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 400)
 CODES = (1, 2, 4)
 SOFTENED = 0.8
-"""Few sites are coded as carefully as irma."""
+"""The fitted coefficients are multiplied by this, because few sites are coded as carefully as irma."""
 
 
-def young_sites(hospital: Hospital, repeats: int, queries: int = 40) -> Iterator[tuple[str, Hospital, Hospital]]:
-    """Each kind of site, its references, and images of other patients and of every code to ask it about."""
-    chance = np.random.RandomState(0)
+def small_sites(hospital: Hospital, repeats: int, queries: int = 40) -> Iterator[tuple[str, Hospital, Hospital]]:
+    """Yield small sites: a description, the references, and query images from other patients."""
+    random = np.random.RandomState(0)
     labels = np.array(hospital.labels)
     for _ in range(repeats):
-        order = chance.permutation(len(labels))
+        order = random.permutation(len(labels))
         asked = order[:queries]
         rest = order[~np.isin(hospital.patients[order], hospital.patients[asked])]
         for size in SIZES:
@@ -34,7 +34,7 @@ def young_sites(hospital: Hospital, repeats: int, queries: int = 40) -> Iterator
 
 def main() -> None:
     trials: list[Trial] = []
-    for kind, site, asked in young_sites(irma(), repeats=25):
+    for kind, site, asked in small_sites(irma(), repeats=25):
         if kind.endswith("images"):
             trials += asked.against(site.references())
     fitted = likeliest_coefficients(trials, [0] * len(PRIOR), [5] * len(PRIOR))

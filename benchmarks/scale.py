@@ -123,19 +123,18 @@ def accuracy(vectors: Any, labels: list[str], source: made_collection.Seeds) -> 
 
 def _nearest(vectors: Any, queries: Any, count: int = 300) -> Any:
     """A mask for each query: the nearest references to it and to its mirror. One pass serves all queries."""
-    import faiss
-
     from retrieval.descriptors.default import EVEN
 
     both = np.concatenate([queries, queries]).astype(np.float32)
     both[len(queries) :, EVEN:] *= -1
-    faiss.omp_set_num_threads(2)
-    heap = faiss.ResultHeap(len(both), count)
-    for start in range(0, len(vectors), 50_000):
-        distances, rows = faiss.knn(both, vectors[start : start + 50_000].astype(np.float32), count)
-        heap.add_result(distances, rows + start)
-    heap.finalize()
-    for rows in np.hstack(np.split(heap.I, 2)):
+    distances, nearest = np.empty((len(both), 0), np.float32), np.empty((len(both), 0), np.intp)
+    for start in range(0, len(vectors), 5000):
+        block = vectors[start : start + 5000].astype(np.float32)
+        distances = np.hstack([distances, np.vecdot(block, block) - 2 * both @ block.T])
+        nearest = np.hstack([nearest, np.tile(start + np.arange(len(block)), (len(both), 1))])
+        kept = np.argpartition(distances, min(count, distances.shape[1]) - 1)[:, :count]
+        distances, nearest = (np.take_along_axis(table, kept, 1) for table in (distances, nearest))
+    for rows in np.hstack(np.split(nearest, 2)):
         mask = np.zeros(len(vectors), np.bool_)
         mask[rows] = True
         yield mask

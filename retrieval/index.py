@@ -1,4 +1,10 @@
-"""The first stage of a search: sign bits in memory choose the few references whose vectors are worth fetching."""
+"""The first stage of the default search, which shortlists references without loading their vectors.
+
+Memory holds a sketch of each reference: the sign bits of its vector. Similar vectors differ in few of these bits.
+"""
+
+from functools import cache
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +14,7 @@ from retrieval.descriptors.default import EVEN
 from retrieval.references import Mask
 
 BITS = EVEN
-"""The vector's even part, so one scan finds an image and its mirror alike."""
+"""A sketch covers the values that mirroring leaves unchanged, so one scan finds an image and its mirror."""
 RESCORED_PER_ROW = 2
 _SAMPLE = 20_000
 
@@ -21,43 +27,45 @@ def sketch(vectors: Features) -> Sketches:
 
 
 def shortlist(query: Features, sketches: Sketches, allowed: Mask, count: int) -> NDArray[np.intp]:
-    """The `count` allowed rows that seem nearest, in no order."""
+    """The `count` allowed rows whose sketches are nearest to the (length,) query, in no order."""
     available, rescored = int(np.count_nonzero(allowed)), RESCORED_PER_ROW * count
     if available <= rescored:
         rows = np.flatnonzero(allowed)
     else:
-        rows = _smallest(_differing_bits(sketch(query[None]), sketches), allowed, available, rescored)
+        rows = _smallest(_hamming_distances(sketch(query[None]), sketches), allowed, available, rescored)
     if len(rows) <= count:
         return rows
-    # The query's own values say more than their signs did. einsum sums each row alike wherever it stands.
-    against = np.einsum("rb,b->r", np.unpackbits(sketches[rows], axis=1), query[:BITS].astype(np.float32))
-    return rows[np.argpartition(against, count)[:count]]
+    # Score again with the query's full values. Unlike BLAS, einsum rounds alike wherever a row stands.
+    dissimilarity = np.einsum("rb,b->r", np.unpackbits(sketches[rows], axis=1), query[:BITS].astype(np.float32))
+    return rows[np.argpartition(dissimilarity, count)[:count]]
 
 
-def widened(vectors: Features) -> NDArray[np.float32]:
-    """(images, length) as float32. NumPy takes several times as long over float16."""
+def as_float32(vectors: Features) -> NDArray[np.float32]:
+    """Convert (images, length) vectors. OpenCV converts float16 many times faster than NumPy does."""
     if vectors.dtype != np.float16 or len(vectors) < 100:
         return np.asarray(vectors, np.float32)
-    import faiss
-
-    codec = faiss.ScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16)
-    faiss.omp_set_num_threads(1)
-    return codec.decode(np.ascontiguousarray(vectors).view(np.uint8))
+    opencv = _opencv()
+    return opencv.add(vectors, 0, dtype=opencv.CV_32F)
 
 
-def _differing_bits(query: Sketches, sketches: Sketches) -> NDArray[np.int32]:
-    import faiss
+def _hamming_distances(query: Sketches, sketches: Sketches) -> NDArray[np.int32]:
+    """(references,): in how many bits each sketch differs from the query's, which is (1, BITS / 8)."""
+    opencv = _opencv()
+    distances, _ = opencv.batchDistance(sketches, query, opencv.CV_32S, normType=opencv.NORM_HAMMING, K=1)
+    return distances.ravel()
 
-    sketches = np.ascontiguousarray(sketches)
-    counts = np.empty(len(sketches), np.int32)
-    faiss.hammings(  # type: ignore[attr-defined]
-        faiss.swig_ptr(sketches), faiss.swig_ptr(query), len(sketches), 1, sketches.shape[1], faiss.swig_ptr(counts)
-    )
-    return counts
+
+@cache
+def _opencv() -> ModuleType:
+    """OpenCV on one thread. It is loaded on first use, so that commands that search nothing start quickly."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    return cv2
 
 
 def _smallest(distances: NDArray[np.int32], allowed: Mask, available: int, count: int) -> NDArray[np.intp]:
-    """A sample gives a generous bound, so that only a few rows need be ordered."""
+    """The allowed rows with the `count` smallest distances. A bound taken from a sample saves sorting them all."""
     step = 1 + available // _SAMPLE
     sample = distances[::step][allowed[::step]]
     place = 2 * count // step + 10
@@ -65,7 +73,7 @@ def _smallest(distances: NDArray[np.int32], allowed: Mask, available: int, count
     rows = np.flatnonzero((distances <= bound) & allowed)
     if len(rows) < count:
         rows = np.flatnonzero(allowed)
-    # All rows that tie with the last are kept, within reason, so the order of the rows does not decide.
+    # Keep the rows that tie with the last one, unless they are very many, so that row order does not matter.
     near = distances[rows]
     tied = rows[near <= np.partition(near, count - 1)[count - 1]]
     return tied if len(tied) <= 2 * count else rows[np.argpartition(near, count - 1)[:count]]

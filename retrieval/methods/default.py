@@ -18,14 +18,18 @@ PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""
 
 FETCHED = 2000
-"""Among 100,000 close references, 700 changed one first answer in fifty against exact search; this, one in 400."""
+"""How many vectors a search loads. Among 100,000 references, 1 first answer in 400 then differs from exact search."""
 FITTED = 200
+"""How many of the nearest references enter the regression."""
 CANDIDATES = 20
 DECAY = 0.25
 """The kernel is exp(-DECAY * distance²). Vectors have length 1, so it needs no scale from the site."""
-KINSHIP = ((slice(9, 11), 0.3), (slice(9, 10), 0.1), (slice(5, 8), 0.15))
-"""The share of a code's score that comes from all codes of the same body part, body region and direction."""
+RELATED_CODES = ((slice(9, 11), 0.3), (slice(9, 10), 0.1), (slice(5, 8), 0.15))
+"""Pairs of a code's characters (body part, body region, direction) and the share of its score that comes from
+all codes with the same characters there.
+"""
 ILLUSTRATED = 3
+"""This many of the best labels each get an image among those shown."""
 _CODE = re.compile(r"\w{4}(-\w{3}){3}")
 
 Values = NDArray[np.floating[Any]]
@@ -34,12 +38,12 @@ Values = NDArray[np.floating[Any]]
 @dataclass(frozen=True)
 class Default(Method):
     descriptor: Descriptor = DESCRIPTOR
-    """Any version whose vectors have length 1 and their first EVEN values even."""
+    """Any version will do whose vectors have length 1 and begin with EVEN values that mirroring leaves unchanged."""
     exact: bool = False
     """Fetch every vector, to compare with the index."""
     ridge: float = 0.003
-    """Higher trusts each single reference less."""
-    kinship: tuple[tuple[slice, float], ...] = field(default=KINSHIP, hash=False)
+    """The regression's regularisation. A higher value gives each single reference less influence."""
+    related_codes: tuple[tuple[slice, float], ...] = field(default=RELATED_CODES, hash=False)
 
     name = "default"
     title = "DINOv2 with local kernel regression"
@@ -50,10 +54,10 @@ class Default(Method):
     def near(
         self, query: Features, references: References, allowed: Mask, count: int
     ) -> tuple[NDArray[np.intp], Values, Values]:
-        """The rows worth a look, their vectors, and (2, rows) squared distances: as they are, and mirrored."""
+        """The shortlisted rows, their (rows, length) vectors and (2, rows) squared distances: plain and mirrored."""
         rows = np.flatnonzero(allowed) if self.exact else index.shortlist(query, references.sketches, allowed, count)
         rows = rows[np.argsort(references.ids[rows])]
-        vectors, point = index.widened(references.features_of(rows)), query.astype(np.float32)
+        vectors, point = index.as_float32(references.features_of(rows)), query.astype(np.float32)
         even, odd = vectors[:, :EVEN] @ point[:EVEN], vectors[:, EVEN:] @ point[EVEN:]
         return rows, vectors, _squared_distances(even, odd, np.vecdot(vectors, vectors) + point @ point)
 
@@ -64,14 +68,16 @@ class Default(Method):
         labels = references.labels_of(rows)
         voters = [labels[place] for place in fitted.tolist()]
         real, flipped = _totals(voters, weights[0]), _totals([references.mirror(one) for one in voters], weights[1])
-        scores = self._with_kin({label: real.get(label, 0) + flipped.get(label, 0) for label in real | flipped})
+        scores = self._with_related_codes(
+            {label: real.get(label, 0) + flipped.get(label, 0) for label in real | flipped}
+        )
         shown = _shown(labels, squared[0], list(scores)[:ILLUSTRATED], k)
         images_per_label, available = Counter(voters), int(np.count_nonzero(allowed))
         return Ranking(
             ids=references.ids[rows[shown]].tolist(),
             distances=np.sqrt(squared[0, shown]).tolist(),
             scores=scores,
-            # A label that is its own mirror has no side to get wrong.
+            # A label without a side is never marked as mirrored.
             mirrored=frozenset(
                 label
                 for label in scores
@@ -85,12 +91,15 @@ class Default(Method):
             },
         )
 
-    def _with_kin(self, votes: dict[str, float]) -> dict[str, float]:
-        """The best labels first. Without this, a hand that is coded in six ways loses to a foot coded in one."""
+    def _with_related_codes(self, votes: dict[str, float]) -> dict[str, float]:
+        """Score the labels, best first, letting related codes support each other.
+
+        Otherwise a hand that is coded in six ways would lose to a foot that is coded in one.
+        """
         scores = np.array(list(votes.values()))
         if all(_CODE.fullmatch(label) for label in votes):
-            own, scores = scores, scores * (1 - sum(share for _, share in self.kinship))
-            for characters, share in self.kinship:
+            own, scores = scores, scores * (1 - sum(share for _, share in self.related_codes))
+            for characters, share in self.related_codes:
                 families = [label[characters] for label in votes]
                 totals = _totals(families, own)
                 scores += share * np.array([totals[family] for family in families])
@@ -98,13 +107,14 @@ class Default(Method):
 
 
 def _squared_distances(even: Values, odd: Values, squared_lengths: Values) -> Values:
-    """From the products of the even parts and of the odd parts: (2, ...), as they are and with one mirrored."""
+    """(2, ...) squared distances, plain and mirrored, from the dot products of the even and of the odd parts."""
     return np.maximum(squared_lengths - 2 * np.stack([even + odd, even - odd]), 0)
 
 
 def _regression(vectors: Values, squared: Values, ridge: float) -> tuple[Values, float]:
-    """(2, images) weights for the images and for their mirrors, and how much of the query they leave unexplained.
+    """Solve the kernel ridge regression for (images, length) vectors and their (2, images) squared distances.
 
+    Returns (2, images) weights, for the images and their mirrors, and how much of the query they leave unexplained.
     By symmetry the system of all 2n splits into two of n: one for the sums of the weights, one for the differences.
     """
     even, odd = (part @ part.T for part in (vectors[:, :EVEN], vectors[:, EVEN:]))
@@ -126,7 +136,7 @@ def _totals(labels: list[str], weights: Values) -> dict[str, float]:
 
 
 def _shown(labels: list[str], squared: Values, likely: list[str], k: int) -> list[int]:
-    """The k nearest, except that a likely label with no image among them takes the place of a repeated one."""
+    """Choose the k nearest images to show. A likely label with no image among them replaces a repeated label."""
     order = np.argsort(squared, kind="stable").tolist()
     shown = order[:k]
     for label in likely:

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from skimage import data as photographs
 
-from benchmarks import accuracy
-from benchmarks.hospitals import body_part, irma, unifesp
 from retrieval.advice import advise
 from retrieval.confidence import Calibration
 from retrieval.descriptors.default import describe
@@ -13,6 +11,8 @@ from retrieval.methods.default import Default
 from retrieval.scheme import official_scheme
 from retrieval.teaching import teaching_order
 from retrieval.trials import leave_one_out
+from testbed import accuracy
+from testbed.hospitals import body_part, irma, unifesp
 from testbed.labelled_sets import UNIFESP_REGIONS
 
 pytestmark = pytest.mark.real_data

@@ -50,6 +50,15 @@ def test_the_nearest_sketches_are_found_in_a_collection_large_enough_to_be_sampl
     assert allowed[rows].all()
 
 
-def test_widening_changes_no_value():
-    vectors = cluster(0, 120)
-    assert np.array_equal(index.widened(vectors), vectors.astype(np.float32))
+def test_every_float16_value_converts_exactly():
+    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    vectors = values[np.isfinite(values)].reshape(124, -1)
+    assert np.array_equal(index.as_float32(vectors), vectors.astype(np.float32))
+
+
+@pytest.mark.parametrize("rows", [slice(1), slice(None), slice(None, None, 3)])
+def test_hamming_distances_equal_a_plain_count(rows):
+    sketches = np.random.RandomState(0).randint(0, 256, (500, 192), np.uint8)
+    sketches.flags.writeable = False
+    query, sketches = sketches[-1:], sketches[rows]
+    assert np.array_equal(index._hamming_distances(query, sketches), np.bitwise_count(sketches ^ query).sum(1))

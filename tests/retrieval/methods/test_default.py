@@ -19,7 +19,7 @@ from tests.retrieval.made_vectors import (
 
 def test_scores_equal_a_plain_regression_on_the_images_and_their_mirrors():
     vectors, labels = site([LEFT_KNEE, CHEST], 6)
-    method, query = Default(kinship=()), cluster(0, 1, seed=1)[0]
+    method, query = Default(related_codes=()), cluster(0, 1, seed=1)[0]
     both = np.vstack([vectors, flipped(vectors)]).astype(float)
     kernel = np.exp(-DECAY * ((both[:, None] - both) ** 2).sum(-1)) + method.ridge * np.eye(24)
     weights = np.linalg.solve(kernel, np.exp(-DECAY * ((both - query) ** 2).sum(-1))).reshape(4, 6).sum(1)
@@ -58,7 +58,7 @@ def test_labels_need_not_be_codes():
 def test_a_part_that_is_coded_in_several_ways_is_not_outvoted_by_one_code():
     hands = [LEFT_HAND, "1121-110-411-700", "1121-110-413-700"]
     vectors, labels = cluster(0, 1).repeat(22, axis=0), [PELVIS] * 7 + hands * 5
-    assert next(iter(references_of(vectors, labels, method=Default(kinship=())).rank(vectors[0]).scores)) == PELVIS
+    assert next(iter(references_of(vectors, labels, method=Default(related_codes=())).rank(vectors[0]).scores)) == PELVIS
     assert next(iter(references_of(vectors, labels).rank(vectors[0]).scores))[9:11] == "41"
 
 

@@ -1,4 +1,3 @@
-import csv
 from collections import Counter
 
 import pytest
@@ -7,7 +6,6 @@ from hypothesis import strategies as st
 
 from retrieval.scheme import AXES, WIDTHS, Entry, InvalidCode, hierarchical_error, official_scheme
 from retrieval.scheme.error import axis_error
-from testbed.shared_data import DATA
 
 scheme = official_scheme()
 codes = st.tuples(
@@ -113,9 +111,18 @@ def test_the_error_of_one_axis(guess, error):
     assert axis_error("technique", "318a", guess, scheme) == pytest.approx(error, abs=1e-6)
 
 
-@pytest.mark.real_data
-def test_the_error_equals_the_official_scorer():
-    rows = list(csv.DictReader((DATA / "scheme/score-examples.csv").read_text().splitlines()))
-    errors = [hierarchical_error(row["truth"], row["guess"], scheme) for row in rows]
-    assert errors == pytest.approx([float(row["error"]) for row in rows], abs=1e-6)
-    assert len(rows) == 8
+@pytest.mark.parametrize(
+    ("truth", "guess", "error"),
+    [
+        ("1124-410-620-625", "1124-410-62*-62*", 0.025),
+        ("1124-410-620-625", "1124-410-62*-621", 0.05),
+        ("1124-410-620-625", "1124-410-620-615", 0.2),
+        ("1124-410-620-625", "1124-410-620-6*5", 0.1),
+        ("1124-410-620-625", "1124-410-620-6**", 0.1),
+        ("1124-410-620-625", "1124-410-620-625", 0),
+        ("1121-230-954-700", "1121-230-954-7**", 0),
+        ("CCCC-CCC-CCC-CCC", "1121-31*-151-7**", 0),
+    ],
+)
+def test_the_error_equals_the_examples_of_the_imageclef_scorer(truth, guess, error):
+    assert hierarchical_error(truth, guess, scheme) == pytest.approx(error, abs=1e-6)

@@ -1,4 +1,4 @@
-"""The two hospitals' radiographs as the default method sees them, and the trials that measure it."""
+"""The default method's vectors and the labels of the two sets of real radiographs, irma and unifesp."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ def unfamiliar_vectors() -> Features:
 
 
 def body_part(code: str) -> str:
-    """As far as the two hospitals' codes can be compared."""
+    """The start of a code's anatomy, to the depth at which the two hospitals' codes can be compared."""
     anatomy = code.split("-")[2]
     return anatomy[0] if anatomy[0] in "25678" else anatomy[:2]
 
