@@ -61,7 +61,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def idm_against_numpy(icons: NDArray[np.uint8]) -> bool:
-    """NumPy has its gradients made beforehand and the batch size that suits it best. The kernel has neither."""
+    """Time the kernel against NumPy, which is given precomputed gradients and its best batch size."""
     query = gradients(icons[:1])
 
     def in_batches(batches: list[NDArray[np.float32]]) -> NDArray[np.float32]:
@@ -80,7 +80,7 @@ def idm_against_numpy(icons: NDArray[np.uint8]) -> bool:
 
 
 def many_references(method: Method, count: int, keep_in: Path | None) -> References:
-    """irma's images over and over. No method's search takes less time for that."""
+    """Repeat irma's images up to `count` references. Repeats make no method's search quicker."""
     labels = [row["code"] for row in IRMA.rows()]
     repeated = np.arange(count) % len(labels)
     features = features_of(IRMA, method.descriptor, keep_in)[repeated]

@@ -1,4 +1,4 @@
-"""What a reader is told: suggestions from the pixels, weighed by the header and bound by a batch's fixed characters."""
+"""Turn a ranking into suggestions, taking in the DICOM header and the characters that are fixed for a batch."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from retrieval.scheme import AXES, UNKNOWN, WIDTHS, InvalidCode, Scheme
 
 SURE = 0.95
 CONFLICT_WEIGHT = 0.25
-"""What is left of a candidate's odds for each axis on which the header contradicts it."""
+"""A candidate's odds are multiplied by this for each axis on which the header contradicts it."""
 LEAST_WEIGHT = 0.15
-"""However much the header disagrees, a code that the pixels give 0.9 stays first."""
+"""The smallest such factor. With it, a code that the pixels give 0.9 stays first whatever the header says."""
 HEADER_RIGHT = 0.85
 """The chance given to characters that only the header supplies. An assumption: our data has no headers."""
 HEADER_ALONE = 0.2
@@ -23,14 +23,14 @@ class Suggestion:
     code: str
     confidence: float
     mirrored: bool = False
-    """It rests mostly on mirrored images of the other side."""
+    """Whether most of its support comes from mirrored images of the other side."""
 
 
 @dataclass(frozen=True)
 class Advice:
     suggestions: list[Suggestion]
     axis_confidence: dict[str, float]
-    """For each axis of the first suggestion."""
+    """The chance that each axis of the first suggestion is right."""
     sure_part: str
     """A pattern: the first suggestion's characters that reach SURE."""
     unfamiliar: bool
@@ -48,10 +48,13 @@ def advise(
     fixed: str = UNKNOWN,
     most: int = 5,
 ) -> Advice:
-    """`header` and `fixed` are patterns that are valid in `scheme`. Labels that are no codes are never suggested."""
+    """Suggest up to `most` codes, each with a confidence.
+
+    `header` and `fixed` are patterns that are valid in `scheme`. Labels that are not valid codes are left out.
+    """
     from_pixels = {code: chance for code, chance in calibration.chances(ranking).items() if _valid(code, scheme)}
     if from_pixels:
-        outcomes = _weighed(from_pixels, header, fixed)
+        outcomes = _weighed_by_header(from_pixels, header, fixed)
     elif header == fixed == UNKNOWN:
         return Advice([], dict.fromkeys(AXES, 0.0), UNKNOWN, calibration.unfamiliar(ranking), novelty(ranking), [])
     else:
@@ -60,39 +63,41 @@ def advise(
     chances: dict[str, float] = defaultdict(float)
     from_mirrors: dict[str, float] = defaultdict(float)
     for code, source, chance in outcomes:
-        bound = _bound(code, fixed, scheme)
-        chances[bound] += chance
-        from_mirrors[bound] += chance * (source in ranking.mirrored)
+        final = _with_fixed(code, fixed, scheme)
+        chances[final] += chance
+        from_mirrors[final] += chance * (source in ranking.mirrored)
     codes = sorted(chances, key=lambda code: -chances[code])
     unfamiliar = calibration.unfamiliar(ranking)
     trusted = bool(ranking.evidence) and not unfamiliar
-    sureness = _sureness(codes[0], chances, fixed, calibration.still_right if trusted else (0.0,) * len(UNKNOWN))
+    by_character = _confidence_by_character(
+        codes[0], chances, fixed, calibration.still_right if trusted else (0.0,) * len(UNKNOWN)
+    )
     return Advice(
         [Suggestion(code, chances[code], from_mirrors[code] > chances[code] / 2) for code in codes[:most]],
-        {axis: by_depth[-1] for axis, by_depth in zip(AXES, sureness, strict=True)},
-        "-".join(_sure_start(*pair) for pair in zip(codes[0].split("-"), sureness, strict=True)),
+        {axis: by_depth[-1] for axis, by_depth in zip(AXES, by_character, strict=True)},
+        "-".join(_sure_start(*pair) for pair in zip(codes[0].split("-"), by_character, strict=True)),
         unfamiliar,
         novelty(ranking),
         list(_conflicts(codes[0], header)),
     )
 
 
-def _weighed(chances: dict[str, float], header: str, fixed: str) -> list[tuple[str, str, float]]:
-    """Each code that the header leaves or makes, with the candidate it came from and its chance."""
+def _weighed_by_header(chances: dict[str, float], header: str, fixed: str) -> list[tuple[str, str, float]]:
+    """Adjust the candidates' chances by the header. Returns (code, the candidate it came from, chance) triples."""
     if header == UNKNOWN:
         return [(code, code, chance) for code, chance in chances.items()]
-    # What the admin has fixed is no longer the header's to dispute.
+    # Ignore the header on an axis where the batch's fixed characters already settle the question.
     open_header = "-".join(
         "*" * len(hint) if settled.rstrip("*") and (_differ(hint, settled) or _starts(settled, hint)) else hint
         for hint, settled in zip(header.split("-"), fixed.split("-"), strict=True)
     )
     conflicts = {code: _conflicts(code, open_header) for code in chances}
-    # Film references for a digital image: that no candidate has its technique says nothing about which is best.
+    # If the header contradicts every candidate's technique (film references, a digital image), penalise none.
     excused = {"technique"} if all("technique" in axes for axes in conflicts.values()) else set()
     outcomes = []
     for code, chance in chances.items():
         weighed = chance * max(CONFLICT_WEIGHT ** len(set(conflicts[code]) - excused), LEAST_WEIGHT)
-        filled = code if set(conflicts[code]) - {"technique"} else _filled(code, open_header)
+        filled = code if set(conflicts[code]) - {"technique"} else _filled_from_header(code, open_header)
         outcomes += [(filled, code, weighed * HEADER_RIGHT), (code, code, weighed * (1 - HEADER_RIGHT))]
     total = sum(chance for _, _, chance in outcomes) + 1 - sum(chances.values())
     return [(code, source, chance / total) for code, source, chance in outcomes]
@@ -114,7 +119,7 @@ def _conflicts(code: str, header: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _filled(code: str, header: str) -> str:
+def _filled_from_header(code: str, header: str) -> str:
     parts = zip(code.split("-"), header.split("-"), strict=True)
     return "-".join(hint.replace("*", "0") if _starts(hint, part) else part for part, hint in parts)
 
@@ -128,8 +133,11 @@ def _valid(label: str, scheme: Scheme) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _bound(code: str, fixed: str, scheme: Scheme) -> str:
-    """The code with the fixed characters. Below them it keeps the entries that have a namesake in the new branch."""
+def _with_fixed(code: str, fixed: str, scheme: Scheme) -> str:
+    """Overwrite a code with the fixed characters.
+
+    Deeper characters are kept where the new branch of the tree has an entry of the same name.
+    """
     parts = []
     for axis, part, settled in zip(AXES, code.split("-"), fixed.split("-"), strict=True):
         path = settled.rstrip("*")
@@ -137,16 +145,18 @@ def _bound(code: str, fixed: str, scheme: Scheme) -> str:
             path = part
         else:
             for entry in scheme.lineage(axis, part)[len(path) :]:
-                namesakes = [child.path for child in scheme.children(axis, path) if child.name == entry.name]
-                if not namesakes:
+                same_name = [child.path for child in scheme.children(axis, path) if child.name == entry.name]
+                if not same_name:
                     break
-                path = namesakes[0]
+                path = same_name[0]
         parts.append(path.ljust(WIDTHS[axis], "0"))
     return "-".join(parts)
 
 
-def _sureness(best: str, chances: dict[str, float], fixed: str, still_right: tuple[float, ...]) -> list[list[float]]:
-    """For each axis and depth, the chance that `best` is right so far."""
+def _confidence_by_character(
+    best: str, chances: dict[str, float], fixed: str, still_right: tuple[float, ...]
+) -> list[list[float]]:
+    """For each axis and each of its characters, the chance that `best` is right up to that character."""
     none_of_these = max(0.0, 1 - sum(chances.values()))
     axes, start = [], 0
     for width in WIDTHS.values():

@@ -1,7 +1,7 @@
-"""From a ranking to the chance that each label is right, and to whether the image is unlike all references.
+"""Estimate the chance that each label of a ranking is right, and whether the image is unlike all references.
 
-The candidates compete in a softmax with one more outcome, "none of these". Its few coefficients start at a prior
-and move as far as a site's own leave-one-out trials warrant.
+The chances are a softmax over the candidates and one more outcome, "none of these". Its coefficients start at
+a prior and are then fitted to the site's own leave-one-out trials.
 """
 
 import math
@@ -17,26 +17,28 @@ from retrieval.scheme import UNKNOWN
 from retrieval.trials import Trial
 
 PRIOR = (16.5, -5.5, 1.1, 4.5, 8.6, 1.5)
-"""One for each column of `_terms`. `python -m benchmarks.confidence_prior` fits them to small sites."""
+"""The starting coefficients, one for each column of `_terms`. `python -m benchmarks.confidence_prior` fits them."""
 PRIOR_SPREAD = (2.0, 3.0, 1.5, 2.0, 1.5, 1.0)
 PRIOR_TRIALS = 50
 """How many trials it takes to outweigh the prior novelty limit."""
 NOVELTY_LIMITS = (0.3, 0.55)
-"""A site's limit stays between these. Pictures that are no radiographs lie above the upper one."""
+"""A site's novelty limit stays between these. Pictures that are not radiographs lie above the upper one."""
 FAMILIAR_SHARE = 0.98
-MOST_WHEN_UNFAMILIAR = 0.5
-MOST_WITHOUT_EVIDENCE = 0.7
-MOST = 0.999
+CAP_WHEN_UNFAMILIAR = 0.5
+CAP_WITHOUT_EVIDENCE = 0.7
+CAP = 0.999
 CAUTION = 0.95
 """Softens every softmax: the coefficients are estimates, and tomorrow's images differ from the references."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """What a site has fitted to turn scores into confidences. The defaults serve until the first fit."""
+
     coefficients: tuple[float, ...] = PRIOR
     novelty_limit: float = NOVELTY_LIMITS[1]
     still_right: tuple[float, ...] = (0.3,) * len(UNKNOWN)
-    """For each place in a code: when no candidate is right, how often the first is right on that axis up to there."""
+    """For each character: how often the first candidate's axis is right up to it, when no candidate is wholly right."""
     trials: int = 0
 
     @classmethod
@@ -54,7 +56,7 @@ class Calibration:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Calibration":
-        """What another version stored, for other terms, gives the prior until the next fit."""
+        """Read a stored calibration. One with another number of coefficients is replaced by the prior."""
         if len(stored.get("coefficients", ())) != len(PRIOR):
             return cls()
         return cls(
@@ -65,24 +67,24 @@ class Calibration:
         return novelty(ranking) > self.novelty_limit
 
     def chances(self, ranking: Ranking) -> dict[str, float]:
-        """Best first. What they lack of 1 is the chance that no candidate is right."""
+        """The chance of each label, best first. The remainder up to 1 is the chance that none is right."""
         if not ranking.scores:
             return {}
         if ranking.evidence:
             logits = CAUTION * _terms(ranking) @ self.coefficients
             odds = np.exp(logits - logits.max())
-            # However a site's trials fall, a better score never gets the lower chance.
-            chances = np.sort(odds[:-1])[::-1] * _ceiling(ranking) / odds.sum()
+            # Sorting makes sure that a better score never gets a lower chance, whatever was fitted.
+            chances = np.sort(odds[:-1])[::-1] * _confidence_cap(ranking) / odds.sum()
             if self.unfamiliar(ranking):
-                chances *= min(1, MOST_WHEN_UNFAMILIAR / max(chances.sum(), 1e-9))
+                chances *= min(1, CAP_WHEN_UNFAMILIAR / max(chances.sum(), 1e-9))
         else:
             odds = np.maximum(list(ranking.scores.values()), 1e-6) ** 2
-            chances = MOST_WITHOUT_EVIDENCE * odds / odds.sum()
+            chances = CAP_WITHOUT_EVIDENCE * odds / odds.sum()
         return dict(zip(ranking.scores, chances.tolist(), strict=True))
 
 
 def novelty(ranking: Ranking) -> float:
-    """0 for a reference's twin, about 1 for nothing alike. It is 0, too, for a method that cannot tell."""
+    """How unlike the references an image is, from 0 (a copy) to about 1. Methods that cannot tell give 0."""
     if not ranking.evidence:
         return 0.0
     return ranking.evidence["unexplained"] + 0.3 * max(0.0, 1 - max(ranking.scores.values()))
@@ -91,7 +93,7 @@ def novelty(ranking: Ranking) -> float:
 def likeliest_coefficients(
     trials: Sequence[Trial], prior: Sequence[float], spread: Sequence[float]
 ) -> tuple[float, ...]:
-    """The mode of the posterior, under a normal prior."""
+    """Fit the coefficients to the trials: the maximum a posteriori estimate under a normal prior."""
     from scipy.optimize import minimize
 
     each = [_terms(trial.ranking) for trial in trials]
@@ -109,19 +111,19 @@ def likeliest_coefficients(
     return tuple((prior + shift * spread).tolist())
 
 
-def _ceiling(ranking: Ranking) -> float:
-    """The chance that the site knows this image's code at all, which its own trials cannot teach.
+def _confidence_cap(ranking: Ranking) -> float:
+    """The highest confidence allowed, which is low while a site has few references or few codes.
 
-    A site that holds only chests is right in every trial. Winning says little where there was no rival.
+    Trials cannot show this risk: a site that holds only chests is right in all of them, yet may be shown a knee.
     """
     evidence = ranking.evidence
     few_images = 1 / (evidence["references"] + 2)
     few_labels = 30 * evidence["unexplained"] ** 2 / evidence["labels"] ** 1.5
-    return min(MOST, (1 - few_images) * math.exp(-few_labels))
+    return min(CAP, (1 - few_images) * math.exp(-few_labels))
 
 
 def _terms(ranking: Ranking) -> NDArray[np.float64]:
-    """(candidates + 1, coefficients). The last row is "none of these"."""
+    """The inputs of the softmax, (candidates + 1, coefficients). The last row is "none of these"."""
     evidence, scores = ranking.evidence, np.minimum(list(ranking.scores.values()), 1.1)
     unexplained = evidence["unexplained"]
     terms = np.zeros((len(scores) + 1, len(PRIOR)))
@@ -131,7 +133,7 @@ def _terms(ranking: Ranking) -> NDArray[np.float64]:
         1,
         unexplained,
         scores[0],
-        evidence["lone_share"],  # Many codes seen once foretell a code never seen.
+        evidence["lone_share"],  # Where many codes occur only once, a wholly new code is likelier.
     )
     return terms
 

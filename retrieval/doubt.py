@@ -7,9 +7,9 @@ from retrieval.methods.default import Default
 from retrieval.references import References
 
 RIDGE = 0.02
-"""Higher than for suggestions: some of the witnesses are wrong themselves."""
+"""The regression's ridge. It is higher than for suggestions, because some neighbours have wrong codes too."""
 TWIN_DISTANCE = 0.33
-"""Most rescaled and recompressed copies lie within it; distinct images of our data start at about 0.35."""
+"""Closer images count as near-duplicates. Most rescaled copies are closer; distinct images start at about 0.35."""
 _TWIN_SHORTLIST = 10
 
 
@@ -18,14 +18,17 @@ class Doubt:
     score: float
     """The best other label's score less its own: about -1 when all agree, about 1 when all contradict."""
     suggested: str
-    """What the others would call it, which may be what it is called."""
+    """The label that the other references suggest. It may be the image's own."""
     neighbour_ids: list[int]
     twin_id: int | None
     """A near-duplicate with another label, of any patient."""
 
 
 def doubt(references: References, row: int) -> Doubt:
-    """`references` are the default method's. The patient's own images are no witnesses: they share its mistakes."""
+    """Judge one reference's label by the other references, with the default method.
+
+    The patient's own images are left out, because they tend to share a mistake.
+    """
     if not isinstance(references.method, Default):
         raise TypeError("Only the default method can doubt a code.")
     method = replace(references.method, ridge=RIDGE)

@@ -1,4 +1,4 @@
-"""The one way in which a network is loaded: on one thread of the CPU, and telling no one."""
+"""Load an ONNX model to run on one CPU thread, with ONNX Runtime's telemetry switched off."""
 
 import os
 from pathlib import Path

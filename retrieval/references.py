@@ -23,7 +23,7 @@ class Method(ABC):
     trains = False
 
     def sketch(self, features: Features) -> NDArray[Any]:
-        """(images, length) to (images, width): what stays in memory for each reference. The rest is fetched."""
+        """Reduce (images, length) features to the (images, width) part that stays in memory. By default, all of it."""
         return features
 
     def trained(self, references: "References", allowed: Mask) -> "Method":
@@ -32,12 +32,13 @@ class Method(ABC):
 
     @abstractmethod
     def rank(self, query: Features, references: "References", allowed: Mask, k: int = 10) -> Ranking:
-        """Compare one image with the allowed references. The caller sees to it that there is at least one."""
+        """Compare one image with the allowed references. The caller makes sure that there is at least one."""
 
 
 class References:
-    """Ids, labels, patients and the method's sketches are in memory; `fetch` brings full features by id.
+    """The labelled images that a method searches, as a table with one row for each.
 
+    Ids, labels, patients and sketches (see `Method.sketch`) are in memory; `fetch` loads full features by id.
     Rows are in no particular order, and `put` and `remove` renumber them.
     """
 
@@ -46,7 +47,7 @@ class References:
     ) -> None:
         self.method = method
         self.mirror = mirror
-        """The label of a flipped image."""
+        """Gives the label that an image would have if it were flipped left to right."""
         self.vocabulary: list[str] = []
         self._label_numbers: dict[str, int] = {}
         self._fetch = fetch
@@ -82,7 +83,7 @@ class References:
 
     @property
     def labels(self) -> NDArray[np.int32]:
-        """Positions in `vocabulary`."""
+        """(references,): each row's label, as a position in `vocabulary`."""
         return self._columns["labels"][: self._count]
 
     @property
@@ -108,7 +109,7 @@ class References:
         return np.array([wanted(label) for label in self.vocabulary], np.bool_)[self.labels]
 
     def rank(self, query: Features, allowed: Mask | None = None, k: int = 10, method: Method | None = None) -> Ranking:
-        """`method` stands in for the references' own, and must share its sketches: a trained copy, say."""
+        """Search the allowed rows. A given `method`, such as a trained copy, must use the same sketches."""
         allowed = np.ones(self._count, np.bool_) if allowed is None else allowed
         return (method or self.method).rank(query, self, allowed, k) if allowed.any() else Ranking()
 
@@ -135,7 +136,7 @@ class References:
         self._count = end
 
     def remove(self, ids: ArrayLike) -> None:
-        """Drop whichever of these are here, filling the gaps from the end."""
+        """Remove these references, ignoring unknown ids. The last rows move into the gaps."""
         gone = np.isin(self.ids, ids)
         self._count -= int(gone.sum())
         gaps = np.flatnonzero(gone[: self._count])

@@ -12,30 +12,34 @@ _CHUNK = 1000
 
 
 def teaching_order(vectors: Features, already_coded: Features, count: int) -> list[int]:
-    """Positions in `vectors`. Each is the image that brings the rest closest to a coded one, so any prefix is good."""
+    """Choose `count` images whose codes would help most with the rest, and return their positions in `vectors`.
+
+    Both arrays are (images, length). Each next image is the one that brings the rest closest to a coded image,
+    so a reader can stop at any point.
+    """
     if not len(vectors):
         return []
     points = np.asarray(vectors, np.float32)
     covered = np.zeros(len(points), np.float32)
     for start in range(0, len(already_coded), _CHUNK):
         coded = np.asarray(already_coded[start : start + _CHUNK], np.float32)
-        covered = np.maximum(covered, _likeness(points, coded).max(1))
-    likeness = _likeness(points, points)
+        covered = np.maximum(covered, _similarity(points, coded).max(1))
+    similarity = _similarity(points, points)
 
     def loss(place: int) -> float:
-        return -float(np.maximum(likeness[place] - covered, 0).sum())
+        return -float(np.maximum(similarity[place] - covered, 0).sum())
 
-    # An image's gain only falls as others are chosen, so only the head of the queue need be looked at again.
-    queue = sorted((loss(place), place) for place in range(len(points)))
+    # An image's gain only falls as others are chosen, so only the first in the heap needs computing again.
+    heap = sorted((loss(place), place) for place in range(len(points)))
     order: list[int] = []
-    while queue and len(order) < count:
-        _, place = heapq.heappop(queue)
+    while heap and len(order) < count:
+        _, place = heapq.heappop(heap)
         now = (loss(place), place)
-        if queue and now > queue[0]:
-            heapq.heappush(queue, now)
+        if heap and now > heap[0]:
+            heapq.heappush(heap, now)
         else:
             order.append(place)
-            covered = np.maximum(covered, likeness[place])
+            covered = np.maximum(covered, similarity[place])
     return order
 
 
@@ -47,12 +51,12 @@ def like_with_like(vectors: Features) -> list[int]:
     from scipy.spatial.distance import squareform
 
     points = np.asarray(vectors, np.float32)
-    unlikeness = np.maximum(1 - squareform(points @ points.T, checks=False), 0)
-    return leaves_list(linkage(unlikeness, "average")).tolist()
+    distances = np.maximum(1 - squareform(points @ points.T, checks=False), 0)
+    return leaves_list(linkage(distances, "average")).tolist()
 
 
-def _likeness(some: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The cosine with each other image or with its mirror, whichever is nearer: one side teaches both."""
-    likeness = some[:, :EVEN] @ others[:, :EVEN].T
-    likeness += np.abs(some[:, EVEN:] @ others[:, EVEN:].T)
-    return likeness
+def _similarity(some: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(some, others): the cosine similarity to each other image or to its mirror, whichever is higher."""
+    similarity = some[:, :EVEN] @ others[:, :EVEN].T
+    similarity += np.abs(some[:, EVEN:] @ others[:, EVEN:].T)
+    return similarity

@@ -1,4 +1,4 @@
-"""Ask a method about each reference while that reference's patient is left out."""
+"""Leave-one-out trials: search for each reference among the references of all other patients."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ FOLDS = 10
 
 @dataclass(frozen=True)
 class Trial:
+    """One image's true label, and what a search without its patient answered."""
+
     image_id: int
     truth: str
     ranking: Ranking
@@ -46,7 +48,7 @@ def leave_one_out(
 
 
 def _folds(references: References) -> NDArray[np.intp]:
-    """Patients are dealt out in the order of their labels, so each fold gets its share of every label."""
+    """(references,): each row's fold. Patients are assigned in the order of their labels, to spread every label."""
     _, first_row, patient_of_row = np.unique(references.patients, return_index=True, return_inverse=True)
     places = np.argsort(np.argsort(references.labels_of(first_row), kind="stable"))
     return (places % FOLDS)[patient_of_row]

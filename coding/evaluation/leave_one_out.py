@@ -30,13 +30,13 @@ class EvaluationOptions:
     label: str = "code"
     min_per_code: int = 1
     sample: int = SAMPLE
-    """The most images to ask about. All references are searched."""
+    """The most images to use as queries. All references are searched."""
 
 
-def start(kind: str, plan: EvaluationOptions, user: User) -> Job:
-    method_at(Site.current(), plan.method)
-    labelled_images(plan.label)
-    return enqueue(kind, vars(plan), key=kind, user=user)
+def start(kind: str, options: EvaluationOptions, user: User) -> Job:
+    method_at(Site.current(), options.method)
+    labelled_images(options.label)
+    return enqueue(kind, vars(options), key=kind, user=user)
 
 
 def evaluate_job(job: Job) -> dict[str, Any]:
@@ -47,18 +47,21 @@ def compare_job(job: Job) -> dict[str, Any]:
     return compare(EvaluationOptions(**job.arguments), NAMES, progress_of(job))
 
 
-def references_for(plan: EvaluationOptions, progress: Progress) -> tuple[References, Mask, bool]:
-    """The references, which of them count, and whether they are the demo's because the site has no others."""
-    method = method_at(Site.current(), plan.method)
-    demo = not labelled_images(plan.label).exists() and labelled_images(plan.label, demo=True).exists()
-    describe_all(labelled_images(plan.label, demo), method.descriptor, progress)
-    references = private_index(method, plan.label, demo).references
-    return references, np.bincount(references.labels)[references.labels] >= plan.min_per_code, demo
+def references_for(options: EvaluationOptions, progress: Progress) -> tuple[References, Mask, bool]:
+    """Load the references. Returns them, a mask of those with enough images per label, and whether they are the demo's.
+
+    The demo's images are used only when the site has no others.
+    """
+    method = method_at(Site.current(), options.method)
+    demo = not labelled_images(options.label).exists() and labelled_images(options.label, demo=True).exists()
+    describe_all(labelled_images(options.label, demo), method.descriptor, progress)
+    references = private_index(method, options.label, demo).references
+    return references, np.bincount(references.labels)[references.labels] >= options.min_per_code, demo
 
 
-def evaluate(plan: EvaluationOptions, progress: Progress) -> dict[str, Any]:
-    references, usable, demo = references_for(plan, progress)
-    rows = sample_rows(references, plan.sample, usable)
+def evaluate(options: EvaluationOptions, progress: Progress) -> dict[str, Any]:
+    references, usable, demo = references_for(options, progress)
+    rows = sample_rows(references, options.sample, usable)
     trials, seconds, last = [], [], time.perf_counter()
     for trial in leave_one_out(references, rows, usable):
         trials.append(trial)
@@ -66,7 +69,7 @@ def evaluate(plan: EvaluationOptions, progress: Progress) -> dict[str, Any]:
         progress(len(trials), len(rows))
         last = time.perf_counter()
     return {
-        **report_on(trials, plan, references, usable),
+        **report_on(trials, options, references, usable),
         "demo": demo,
         "cross_validated": references.method.trains,
         # The median leaves out the few queries that waited for training.
@@ -76,29 +79,29 @@ def evaluate(plan: EvaluationOptions, progress: Progress) -> dict[str, Any]:
 
 def report_on(
     trials: Sequence[Trial],
-    plan: EvaluationOptions,
+    options: EvaluationOptions,
     references: References,
     usable: Mask,
     calibration: Calibration | None = None,
 ) -> dict[str, Any]:
-    if plan.label == "finding":
+    if options.label == "finding":
         figures = finding_report(trials, Counter(references.labels_of(np.flatnonzero(usable))))
-    elif plan.label == "regions":
+    elif options.label == "regions":
         figures = region_report(trials)
     else:
         calibrated = references.method.name == DEFAULT
         figures = code_report(trials, site_scheme().tree, calibrated=calibrated, calibration=calibration)
-    return {"method": plan.method, "label": plan.label, "references": int(usable.sum()), **figures}
+    return {"method": options.method, "label": options.label, "references": int(usable.sum()), **figures}
 
 
-def compare(plan: EvaluationOptions, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
+def compare(options: EvaluationOptions, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
     rows = []
     for place, name in enumerate(methods):
 
         def share(done: int, total: int, place: int = place) -> None:
             progress(100 * place + 100 * done // max(total, 1), 100 * len(methods))
 
-        report = evaluate(EvaluationOptions(name, plan.label, plan.min_per_code, plan.sample), share)
+        report = evaluate(EvaluationOptions(name, options.label, options.min_per_code, options.sample), share)
         title = TITLES[method_at(Site.current(), name).name]
         rows.append({"title": title, **{key: report[key] for key in COMPARED if key in report}})
-    return {"label": plan.label, "methods": rows}
+    return {"label": options.label, "methods": rows}

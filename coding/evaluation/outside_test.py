@@ -22,12 +22,12 @@ from retrieval.scheme.regions import regions_of
 from retrieval.trials import Trial
 
 
-def evaluate_against(folder: Path, codes: Path, plan: EvaluationOptions, progress: Progress) -> dict[str, Any]:
-    """Rows that cannot be used are listed under `problems`. A test image's own patient is left out."""
+def evaluate_against(folder: Path, codes: Path, options: EvaluationOptions, progress: Progress) -> dict[str, Any]:
+    """Report the accuracy on a folder, leaving out each image's own patient. Unusable rows go under `problems`."""
     site = Site.current()
     problems: list[str] = []
-    tests = _labelled_files(folder, codes, plan.label, problems)
-    references, usable, demo = references_for(plan, progress)
+    tests = _labelled_files(folder, codes, options.label, problems)
+    references, usable, demo = references_for(options, progress)
     if demo or not usable.any():
         raise Refused("There are no references to test against. Import coded images first.")
     method = references.method.trained(references, usable)
@@ -45,7 +45,7 @@ def evaluate_against(folder: Path, codes: Path, plan: EvaluationOptions, progres
         ranking = references.rank(method.descriptor.describe(prepared.picture), allowed, method=method)
         trials.append(Trial(-row.line, truth, ranking, [label_of[near] for near in ranking.ids]))
         progress(done, len(tests))
-    report = report_on(trials, plan, references, usable, site_calibration(site))
+    report = report_on(trials, options, references, usable, site_calibration(site))
     names = {-row.line: row.name for _, row, _ in tests}
     for pair in report.get("confusions", []):
         pair["examples"] = [names[example] for example in pair["examples"]]

@@ -32,7 +32,7 @@ from retrieval.scheme.standard_terms import Disagreement, disagreements
 
 CONFIDENCE = 0.85
 NEAREST = 5
-"""If one of this many nearest references is of the tagged body part, the tag has the benefit of the doubt."""
+"""The body part tag is not questioned if one of this many nearest references agrees with it."""
 MOST_PICTURES = 2000
 CHECKED, UNTAGGED, UNFAMILIAR, SKIPPED, FAILED = "checked", "untagged", "unfamiliar", "skipped", "failed"
 
@@ -40,7 +40,7 @@ _BODY_PART = "BodyPartExamined"
 _AUDITED = (_BODY_PART, "ViewPosition", "Laterality", "ImageLaterality")
 _DEVICE = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber")
 _PROTOCOL = ("ProtocolName", "AcquisitionDeviceProcessingDescription", "SeriesDescription", "StudyDescription")
-"""The first that is filled in."""
+"""The protocol's name comes from the first of these tags that has a value."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Doubt:
     tag_says: str
     pixels_say: str
     confidence: float
-    """That the tag is wrong, whichever value is right."""
+    """The chance that the tag is wrong, whichever value is right."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Audit:
 
 
 def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator[Verdict]:
-    """One for each file, folders and ZIP archives included."""
+    """Yield a verdict for each file, looking inside folders and ZIP archives."""
     if not Tally.codes_in_use():
         raise Refused("This site has no references to judge pixels by. Import or code some images first.")
     warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote the header.
@@ -124,7 +124,10 @@ def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator
 def doubts_about(
     tags: dict[str, str], suggestions: Sequence[Suggestion], nearest_codes: Iterable[str], confidence: float
 ) -> list[Doubt]:
-    """The pixels need not tell an ankle from a foot to be sure that it is no chest: all that contradicts counts."""
+    """Find the tags that the suggestions contradict with at least this confidence.
+
+    The confidences of all contradicting suggestions add up: an image that is either an ankle or a foot is no chest.
+    """
     chances: dict[str, float] = {}
     likeliest: dict[str, Disagreement] = {}
     for suggestion in suggestions:
@@ -172,21 +175,21 @@ def _verdict(site: Site, found: _Found, confidence: float) -> Verdict:
             path = found.path
             if found.locator:
                 archives.extract(found.path, found.locator, path := stack.enter_context(scratch_file()))
-            return _judged(site, found.name, path, confidence)
+            return _check_tags(site, found.name, path, confidence)
     except NotAnImage as error:
         return Verdict(found.name, SKIPPED, str(error))
     except (Unreadable, archives.BadArchive) as error:
         return Verdict(found.name, FAILED, str(error))
 
 
-def _judged(site: Site, name: str, path: Path, confidence: float) -> Verdict:
+def _check_tags(site: Site, name: str, path: Path, confidence: float) -> Verdict:
     prepared = prepare_safely(path, None)
     if "PhotometricInterpretation" not in prepared.header and not prepared.identity.sop_uid:
         raise NotAnImage("not DICOM, so it has no tags")
-    # What we keep of a header has no device, and only the standard's spellings. The file has passed the decoder.
+    # Read the header again, because `prepared` lacks the device and non-standard values. The file decoded safely.
     header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_AUDITED, *_DEVICE, *_PROTOCOL])
-    said = {keyword: archives.printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
-    tags = {keyword: said[keyword] for keyword in _AUDITED if said[keyword]}
+    values = {keyword: archives.printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
+    tags = {keyword: values[keyword] for keyword in _AUDITED if values[keyword]}
     if not tags:
         return Verdict(name, UNTAGGED)
     # The same patient's images, and this one itself, may have been coded by the very tag that is in question.
@@ -201,8 +204,8 @@ def _judged(site: Site, name: str, path: Path, confidence: float) -> Verdict:
     return Verdict(
         name,
         CHECKED,
-        device=" ".join(said[keyword] for keyword in _DEVICE if said[keyword]) or "Unnamed device",
-        protocol=next((said[keyword] for keyword in _PROTOCOL if said[keyword]), "Unnamed protocol"),
+        device=" ".join(values[keyword] for keyword in _DEVICE if values[keyword]) or "Unnamed device",
+        protocol=next((values[keyword] for keyword in _PROTOCOL if values[keyword]), "Unnamed protocol"),
         code=code,
         title=site_scheme(site).describe(code)["title"],
         doubts=doubts,

@@ -13,7 +13,7 @@ SHIFT = 2
 def correlation_with(
     query: NDArray[np.uint8], shift: int = SHIFT
 ) -> Callable[[NDArray[np.uint8]], NDArray[np.float64]]:
-    """A function from (references, pixels) to 1 minus the correlation. A flat overlap correlates with nothing."""
+    """Return a function from (references, pixels) icons to 1 minus their correlation. Flat areas correlate 0."""
     shifted, overlap = (_shifts(pixels, shift) for pixels in (_centred(query), np.ones(len(query), np.float32)))
     size = overlap.sum(axis=0, dtype=np.float64)
     query_sum = shifted.sum(axis=0, dtype=np.float64)
@@ -30,7 +30,7 @@ def correlation_with(
 
 
 def _centred(icons: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Centred on 0, up to 1,024 products add up exactly in float32."""
+    """Subtract 128, so that up to 1,024 products add up exactly in float32."""
     return icons.astype(np.float32) - np.float32(128)
 
 

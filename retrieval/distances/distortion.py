@@ -19,13 +19,15 @@ IDM, P2DHMM, P2DHMDM = range(3)
 NEVER = np.float32(1e20)
 """The cost of a match that is not allowed. Finite, because fast arithmetic assumes that there is no infinity."""
 
-# The planes of the workspace. The query and the reference have two each.
+# The planes of the workspace. QUERY and REFERENCE have two each, one for each gradient. GREY is the icon being laid
+# out. INSIDE is 1 on the icon, and BARRED is NEVER off it. SQUARES, PARTIAL and ACROSS hold the steps of a sum over
+# the context, and BEST holds each pixel's least cost so far.
 QUERY, REFERENCE, GREY, INSIDE, BARRED, SQUARES, ACROSS, PARTIAL, ZEROS, BEST, PLANES = 0, 2, *range(4, 13)
 LINE = 16
-"""The floats in a cache line. Planes start on one, and loops cover whole ones so that none ends in a slow remainder."""
+"""The floats in a cache line. Planes are aligned to lines and loops cover whole lines, which avoids slow tails."""
 
 unsigned: Any = np.uintp
-"""An index that might be negative is checked for wrapping round, and that keeps a loop from being vectorised."""
+"""The type of array indexes. Numba checks a signed index for being negative, which prevents vectorising."""
 Floats = NDArray[np.float32]
 kernel = njit(cache=True, nogil=True, fastmath=True)
 
@@ -64,7 +66,7 @@ def distortion_distances(query: NDArray[np.uint8], icons: NDArray[np.uint8], mod
 
 
 def pixel_costs(query: NDArray[np.uint8], icon: NDArray[np.uint8], settings: Settings) -> Floats:
-    """The table for one pair. Its columns past SIDE are margin."""
+    """One pair's pixel costs, (shifts down, shifts across, SIDE, stride). Columns past SIDE are margin."""
     work, costs = _workspace(settings)
     _lay_out(_squares(query)[0], settings, work, QUERY)
     _lay_out(_squares(icon)[0], settings, work, REFERENCE)
@@ -73,7 +75,7 @@ def pixel_costs(query: NDArray[np.uint8], icon: NDArray[np.uint8], settings: Set
 
 
 def _squares(icons: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Always a plain, writable array: Numba would compile again for any other kind."""
+    """Reshape to (icons, SIDE, SIDE), contiguous and writable, because Numba compiles again for other layouts."""
     return np.require(icons, np.uint8, ["C", "W"]).reshape(-1, SIDE, SIDE)
 
 
@@ -122,7 +124,7 @@ def _whole_lines(length: int) -> Any:
 
 @kernel
 def _lay_out(icon: NDArray[np.uint8], settings: Settings, work: Floats, plane: int) -> None:
-    """Into this plane and the next: both Sobel gradients, or the grey values alone. Black to white is a step of 1."""
+    """Write an icon's two Sobel gradients, or its greys alone, to this plane and the next. Black to white is 1."""
     stride, origin = _layout(settings)
     for row in range(-1, SIDE + 1):  # The edge pixels are repeated once all round.
         source, start = min(max(row, 0), SIDE - 1), origin + row * stride
@@ -183,7 +185,10 @@ def _compare(work: Floats, settings: Settings, costs: Floats, only_best: bool) -
 
 @njit(inline="always")
 def _three_terms(work: Floats, plane: int, step: int, context: int, length: Any) -> tuple[Any, Any, Any, Any]:
-    """A sum of 2 * context + 1 values, `step` apart, as three: a plane, and another plane at two offsets."""
+    """Reduce a sum of 2 * context + 1 values, `step` apart, to three terms, so one loop serves every context.
+
+    Returns the plane of the first term, the plane of the other two, and the offsets of those two.
+    """
     if context == 0:
         return unsigned(plane), unsigned(ZEROS), unsigned(0), unsigned(0)
     if context > 1:
@@ -198,10 +203,10 @@ def _three_terms(work: Floats, plane: int, step: int, context: int, length: Any)
 
 @kernel
 def align_pixels(costs: Floats, settings: Settings, paths: Floats) -> None:
-    """paths[1 + shift down, shift across, row, column]: the cheapest way down a query column as far as this row.
+    """Align each query column with nearby reference columns, by dynamic programming from top to bottom.
 
-    It starts at the top of the reference's column. Steps of 0, 1 or 2 rows change the shift by at most 1.
-    The first and the last shift down are guards.
+    This fills paths[1 + shift down, shift across, row, column] with the least cost as far as that row. Steps of
+    0, 1 or 2 rows change the shift by at most 1. The first and the last shift down are padding.
     """
     shifts = costs.shape[0]
     paths[0] = NEVER
@@ -227,7 +232,7 @@ def align_pixels(costs: Floats, settings: Settings, paths: Floats) -> None:
 
 @kernel
 def align_columns(paths: Floats) -> Floats:
-    """(1 + shift across, column): the same walk from left to right, over columns that are aligned to their ends."""
+    """Align whole columns from left to right in the same way. Returns least costs, (1 + shift across, column)."""
     shifts = paths.shape[1]
     warp = shifts // 2
     walk = np.full((shifts + 2, SIDE), NEVER, np.float32)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 
 def icon_distances(query: NDArray[np.uint8], icons: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float64]:
-    """(pixels,) against these rows of (references, pixels): the root mean square difference, in grey ranges."""
+    """Root mean square differences between (pixels,) and these rows of (references, pixels). Black to white is 1."""
     # Numba compiles once for each kind of array. A read-only view is the one kind that every array can give.
     views: list[Any] = [np.ascontiguousarray(array).view() for array in (query, icons, rows)]
     for view in views:

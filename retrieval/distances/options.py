@@ -1,4 +1,4 @@
-"""What a researcher may vary in the distortion models."""
+"""The options of the distortion models, and how they are read from text."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,12 +16,12 @@ class Distortion:
     gradients: bool = True
     """Compare both Sobel gradients, not grey values."""
     threshold: float = 0.1
-    """The most that a pixel may cost, as a root mean square difference in grey ranges; 0 sets no limit."""
+    """The most that a pixel may cost, as a root mean square difference where black to white is 1; 0 sets no limit."""
     preselect: int = 2000
     """Warp only this many references, the nearest by Euclidean distance; 0 warps them all."""
 
     def changed_by(self, text: str) -> "Distortion":
-        """`text` is like `warp=3,gradients=0`."""
+        """Return a copy with the options in `text`, such as `warp=3,gradients=0`."""
         changes: dict[str, Any] = {}
         for setting in filter(str.strip, text.split(",")):
             option, _, value = (part.strip() for part in setting.partition("="))

@@ -1,4 +1,4 @@
-"""The warp behind a distortion distance, for showing."""
+"""Recover the warp that a distortion model chose, so that the search page can show it."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ def warped(
 
 
 def _free_shifts(costs: Floats) -> NDArray[np.intp]:
-    """Of equally good shifts the shortest is shown, so flat areas and capped pixels stay where they are."""
+    """(SIDE, SIDE, 2): each pixel's cheapest shift. Ties go to the shortest, so flat areas stay where they are."""
     shifts = np.indices(costs.shape[:2]).reshape(2, -1).T
     shifts = shifts[np.argsort(np.square(shifts - shifts.mean(axis=0)).sum(axis=1), kind="stable")]
     return shifts[costs[shifts[:, 0], shifts[:, 1], :, :SIDE].argmin(axis=0)]
@@ -57,7 +57,7 @@ def _ordered_shifts(costs: Floats, settings: Settings) -> NDArray[np.intp]:
 
 
 def _traced(walk: Floats) -> list[int]:
-    """Back from the end of a (1 + shift, step) table of cheapest ways: the shift at each step."""
+    """Trace the cheapest path back through a (1 + shift, step) table of costs. Returns the shift at each step."""
     places = [len(walk) // 2]
     for step in reversed(range(SIDE - 1)):
         places.append(_best_near(places[-1], walk[:, step], 1))

@@ -1,1 +1,1 @@
-"""How right a method is, on images that it was not allowed to see."""
+"""Accuracy and reliability figures, computed from leave-one-out trials."""

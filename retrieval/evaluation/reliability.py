@@ -1,16 +1,15 @@
-"""Whether a confidence can be taken at its word."""
+"""Compare stated confidences with how often the suggestions were right."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from retrieval.advice import Advice, advise
+from retrieval.advice import SURE, Advice, advise
 from retrieval.confidence import Calibration
 from retrieval.evaluation.shares import mean
 from retrieval.scheme import Scheme
 from retrieval.trials import Trial
 
 FOLDS = 5
-SURE = 0.95
 BIN_EDGES = (0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
 THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.97, 0.98, 0.99, 0.995)
 

@@ -1,4 +1,4 @@
-"""Trials in, JSON-safe figures out. Shares run from 0 to 1, and are None where there is nothing to count.
+"""Summarise trials as figures for JSON. Shares run from 0 to 1, and are None where there is nothing to count.
 
 An image for which a method had no answer counts as wrong.
 """
@@ -24,7 +24,7 @@ MOST_EXAMPLES = 6
 class _Answer(NamedTuple):
     trial: Trial
     guess: str
-    """UNKNOWN where there was none."""
+    """The first suggestion, or UNKNOWN if there was none."""
 
     @property
     def right(self) -> bool:
@@ -34,8 +34,9 @@ class _Answer(NamedTuple):
 def code_report(
     trials: Sequence[Trial], scheme: Scheme, *, calibrated: bool, calibration: Calibration | None = None
 ) -> dict[str, Any]:
-    """With `calibrated`, the answer is the suggestion that a reader would see, and its confidence is judged too.
+    """Report the accuracy of codes.
 
+    With `calibrated`, the answer is the suggestion that a reader would see, and its confidence is judged too.
     That confidence is cross-validated, unless a `calibration` is given that was fitted on other images.
     """
     if not calibrated:
@@ -49,10 +50,10 @@ def code_report(
 
 
 def finding_report(trials: Sequence[Trial], totals: Mapping[str, int] | None = None) -> dict[str, Any]:
-    """Precision at a rank is the share of the neighbours so far that have the image's finding.
+    """Report the accuracy of findings, with precision and recall at each rank.
 
-    Recall is their share of all other images with that finding. `totals` counts the references of each finding;
-    without it, the images that occur in the trials are counted, which is the same unless the trials are a sample.
+    Precision is the share of the neighbours so far that have the image's finding. Recall is their share of all other
+    images with it. `totals` counts the references of each finding; pass it when the trials are only a sample.
     """
     answers = [_Answer(trial, _first_label(trial, UNKNOWN)) for trial in trials]
     if totals is None:

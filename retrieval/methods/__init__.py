@@ -1,4 +1,4 @@
-"""The named methods. Each module is imported on first use, so the default pays for none of the others."""
+"""The table of methods by name. Each is imported on first use, so a process loads only the ones that it needs."""
 
 from functools import cache, lru_cache
 from importlib import import_module
@@ -29,11 +29,11 @@ LONGEST_NAME = 200
 
 
 class UnknownMethod(ValueError):
-    """The message lists what is known."""
+    """Raised for an unknown method or a bad option. The message lists the choices."""
 
 
 def method_named(name: str) -> Method:
-    """A name in any letter case. A distortion model also takes options, as in `idm:warp=3,preselect=200`."""
+    """Find a method by its name in any letter case. Distortion models take options: `idm:warp=3,preselect=200`."""
     if len(name) > LONGEST_NAME:
         raise UnknownMethod(f"A method's name and options take at most {LONGEST_NAME} characters.")
     base, _, options = (part.strip() for part in name.lower().partition(":"))

@@ -1,4 +1,4 @@
-"""The nearest neighbour under a distortion model, among the references that are near without any warp."""
+"""Nearest-neighbour methods with a distortion model. The Euclidean distance preselects the references to warp."""
 
 from typing import Any
 

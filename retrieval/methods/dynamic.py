@@ -86,5 +86,5 @@ def best_distances(vectors: Vectors, labels: NDArray[np.int32], patients: NDArra
 
 
 def _between(some: Vectors, others: Vectors, distance: str) -> NDArray[np.float64]:
-    """Angles and ratios are undefined for a vector of zeros, which then counts as unrelated."""
+    """(some, others) distances. Where one is undefined, as a cosine is for a vector of zeros, it counts as far."""
     return np.maximum(0, np.nan_to_num(cdist(some, others, distance), nan=1.0, posinf=1e9))

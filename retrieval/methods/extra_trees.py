@@ -71,7 +71,7 @@ def _grow(
 
 @njit(cache=True, nogil=True)
 def _find_runs(classes: NDArray[np.int32], members: NDArray[np.int64], run_ends: NDArray[np.int64]) -> tuple[int, int]:
-    """Note where each class ends. Gives the number of classes, and the commonest."""
+    """Write where each class ends into `run_ends`. Returns the number of classes, and the commonest."""
     runs = start = longest = commonest = 0
     for end in range(1, len(members) + 1):
         if end == len(members) or classes[members[end]] != classes[members[start]]:

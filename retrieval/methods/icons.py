@@ -1,4 +1,4 @@
-"""Rigid comparisons of icons."""
+"""Methods that compare icons pixel by pixel, without warping them."""
 
 from retrieval.descriptors.base import Features
 from retrieval.descriptors.icons import ICON, SMALL_ICON

@@ -16,7 +16,7 @@ Rows = NDArray[np.intp]
 
 
 def rows_by_id(references: References, allowed: Mask) -> Rows:
-    """Rows move about in memory; in this order, ties fall the same way in every process."""
+    """The allowed rows in the order of their ids, so that every process breaks ties in the same way."""
     rows = np.flatnonzero(allowed)
     return rows[np.argsort(references.ids[rows], kind="stable")]
 
@@ -26,6 +26,6 @@ def in_blocks(rows: Rows, measure: Callable[[Rows], NDArray[Any]]) -> NDArray[An
 
 
 def scan(references: References, allowed: Mask, k: int, measure: Callable[[NDArray[Any]], NDArray[Any]]) -> Ranking:
-    """`measure` turns a block of sketches into their distances from the query."""
+    """Rank all allowed references. `measure` turns (block, width) sketches into (block,) distances."""
     rows = rows_by_id(references, allowed)
     return nearest_first(references, rows, in_blocks(rows, lambda block: measure(references.sketches[block])), k)

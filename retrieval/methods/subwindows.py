@@ -67,12 +67,12 @@ class Subwindows(Method):
         return dict(zip(self.labels, (votes / votes.sum()).tolist(), strict=True))
 
     def rank(self, query: Features, references: References, allowed: Mask, k: int = 10) -> Ranking:
-        """The trees name no images, so neighbours are the nearest icons, set back the fewer votes their label has."""
+        """Rank labels by the trees' votes. The images shown are the nearest icons, favouring labels with many votes."""
         votes = self.votes(query)
         rows = rows_by_id(references, allowed)
         shares = np.array([votes.get(label, 0.0) for label in references.vocabulary])
         present = np.unique(references.labels[rows])
-        # A label that is newer than the trees has no votes, and must still be within reach.
+        # A label that is newer than the trees has no votes. The added constant lets its images still be shown.
         support = shares / max(shares[present].max(), 1e-9) + 0.05
         rigid = icon_distances(self.sketch(query)[0], references.sketches, rows)
         nearest = nearest_first(references, rows, rigid / np.sqrt(support[references.labels[rows]]), k)
@@ -87,14 +87,14 @@ class BoostedSubwindows(Subwindows):
     title = TITLES[name]
 
     def learn(self, windows: NDArray[np.uint8], classes: NDArray[np.int32], random: np.random.Generator) -> list[Voter]:
-        """AdaBoost.M1, each tree grown on a draw by weight: after a round, its mistakes weigh half of the whole."""
+        """Boost with AdaBoost.M1. Each tree grows on a weighted sample, in which earlier mistakes weigh more."""
         weights = np.full(len(classes), 1 / len(classes))
         voters = []
         for _ in range(TREES):
             drawn = np.repeat(np.arange(len(classes)), random.multinomial(len(classes), weights))
             tree = grow(windows[drawn], classes[drawn], 2 * TRIES, BOOSTED_SMALLEST_NODE, random)
             wrong = classify(tree, windows) != classes
-            # A tree that is perfect, or no better than a coin, would end M1. Here it just has much or little say.
+            # M1 would stop at an error of 0 or 0.5. Clipping the error lets all the trees be grown.
             error = float(np.clip(weights[wrong].sum(), 0.01, 0.49))
             voters.append((tree, float(np.log((1 - error) / error))))
             weights[wrong] *= (1 - error) / error

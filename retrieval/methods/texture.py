@@ -1,4 +1,4 @@
-"""Global texture, which knows nothing of where things lie."""
+"""Methods that compare the texture of whole pictures, regardless of position."""
 
 from functools import partial
 

@@ -30,7 +30,7 @@ def regions_of(code: str) -> str:
 
 
 def parse_regions(text: str) -> str:
-    """The label for names in any order, letter case and spacing. Nothing, or `none`, is the empty set."""
+    """Parse region names in any order, letter case and spacing into a label. Empty text or `none` means no region."""
     found = set()
     for name in re.split("[|,;]", unicodedata.normalize("NFKC", text)):
         letters = re.sub(r"[\s_\-\u2010-\u2015]+", "", name.lower())

@@ -1,4 +1,4 @@
-"""Between IRMA codes and DICOM's Modality, BodyPartExamined, ViewPosition and laterality, by one table."""
+"""Translate between IRMA codes and DICOM's Modality, BodyPartExamined, ViewPosition and laterality."""
 
 # ruff: noqa: RUF071  Codes are meant to be compared character by character.
 import re
@@ -96,7 +96,7 @@ def _side(anatomy: str) -> str | None:
 def _shared_path(term: _Term | None) -> str:
     if not term:
         return ""
-    # WRIST is the wrist joint first; the carpal bones, which IRMA files under the hand, should not blur that.
+    # Only paths as deep as the first count. WRIST also lists the carpal bones, which IRMA files under the hand.
     first = term.paths[:1]
     return commonprefix([path for path in term.paths if len(path) == len(first[0])])
 

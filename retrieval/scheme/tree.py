@@ -21,7 +21,7 @@ _SIDE_WORDS = re.compile(rf"\b({'|'.join(_OTHER_SIDE)})\b")
 
 
 class InvalidCode(ValueError):
-    """The message names the axis and the cause."""
+    """Raised for text that is not a valid code. The message names the axis and the cause."""
 
 
 @dataclass(frozen=True)

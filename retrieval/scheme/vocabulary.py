@@ -1,4 +1,4 @@
-"""What a typed word, the start of one, or a piece of a code can mean."""
+"""The vocabulary of the word search: the possible meanings (senses) of a word, a word's start or part of a code."""
 
 import re
 import unicodedata
@@ -27,13 +27,13 @@ Synonyms = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]
 @dataclass(frozen=True)
 class Sense:
     word: str
-    """Two typed words never share one: in `le kn l`, the `l` is not a second `left`."""
+    """The whole word. Each may be used once: in `le kn l`, the `l` cannot be a second `left`."""
     weight: float
     """1 for a whole word that names the anatomy or the view; less for a word's start or a minor entry."""
     parts: Mapping[str, frozenset[str]]
-    """For each axis that it speaks of, the padded parts that fit."""
+    """For each axis that the word restricts, the values that fit it, padded with zeros."""
     named: frozenset[str] = frozenset()
-    """The anatomy entries that bear the word themselves."""
+    """The paths of the anatomy entries whose own name has the word."""
 
 
 def words_of(text: str) -> list[str]:
@@ -72,7 +72,7 @@ class Vocabulary:
         }
 
     def read(self, text: str) -> list[list[Sense]]:
-        """For each thing typed, all that it could mean."""
+        """Split the text into words and parts of codes, and return the possible senses of each."""
         pieces = re.sub("[\u2010-\u2015\u2212]", "-", text.lower()).replace(",", " ").split()
         if pieces and len(pieces[0]) == WIDTHS["technique"] and all(map(_CODE_PIECE.fullmatch, pieces)):
             pieces = ["-".join(pieces)] if any(self._code_senses("-".join(pieces))) else pieces
@@ -88,7 +88,7 @@ class Vocabulary:
         return typed
 
     def ruled_out(self, typed: list[list[Sense]]) -> frozenset[str]:
-        """Anatomy of the wrong side: `r wrist` is never the left one, although `r` starts `radiocarpal` too."""
+        """The anatomy values of the side that was not typed. `r wrist` must not find the left `radiocarpal` joint."""
         offered = [{sense.word: sense.weight for sense in senses if sense.named} for senses in typed]
         for side, other in (SIDES, SIDES[::-1]):
             if any(words.get(side) == 1 for words in offered) and not any(other in words for words in offered):
@@ -108,7 +108,7 @@ class Vocabulary:
         ]
 
     def _code_senses(self, typed: str) -> Iterator[Sense]:
-        """`942` may be of any axis; `1121-12` and `120-94` run on from one axis into the next."""
+        """The senses of part of a code. `942` may be of any axis; `1121-12` and `120-94` span two axes."""
         for first, weight in enumerate((0.8 if len(typed) < WIDTHS["technique"] else 1.0, 0.9, 0.95, 0.7)):
             if first and len(typed.split("-")[0]) > WIDTHS[AXES[first]]:
                 continue

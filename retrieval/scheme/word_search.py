@@ -15,15 +15,15 @@ from retrieval.scheme.vocabulary import SIDES, Sense, Vocabulary, vocabulary_of,
 
 MAX_CHARACTERS = 200
 MAX_WORDS = 12
-READINGS_KEPT = 16
-"""Of the ways to read the words so far, when new codes are composed."""
+INTERPRETATIONS_KEPT = 16
+"""How many interpretations of the words are kept after each word."""
 
-# Against a word's weight of up to 1:
+# Bonuses and penalties, on a scale where a typed word adds up to 1:
 _PER_LOG_USE = 0.08
 _PER_CHARACTER_OF_BASE = 0.08
-_PER_UNSAID_WORD = 0.12
+_PER_UNTYPED_WORD = 0.12
 _WORST_COMPOSED = 0.3
-"""How far a composed code's words may fit worse than the best one's."""
+"""A new code is offered only if its words' weight is within this of the best one's."""
 
 
 def search_words(
@@ -57,20 +57,20 @@ def search_words(
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Interpretation:
     """One sense for each word so far, and the parts of each axis that they leave possible."""
 
     weight: float
     words: frozenset[str]
     parts: Mapping[str, frozenset[str]]
 
-    def then(self, sense: Sense) -> "_Reading | None":
+    def then(self, sense: Sense) -> "_Interpretation | None":
         if sense.word in self.words:
             return None
         narrowed = {axis: parts & self.parts.get(axis, parts) for axis, parts in sense.parts.items()}
         if not all(narrowed.values()):
             return None
-        return _Reading(self.weight + sense.weight, self.words | {sense.word}, {**self.parts, **narrowed})
+        return _Interpretation(self.weight + sense.weight, self.words | {sense.word}, {**self.parts, **narrowed})
 
 
 class _Search:
@@ -90,30 +90,33 @@ class _Search:
         self.anatomy_score = cache(self._anatomy_score)
 
     def in_use(self, limit: int) -> list[str]:
-        """Each sense is a bit, so the senses that a code satisfies are the AND of one number for each axis."""
+        """The best codes among those that the site uses.
+
+        Each sense is one bit, so the senses that a code satisfies are the AND of one bit mask for each axis.
+        """
         (technique, t), (direction, d), (anatomy, a), (biosystem, b) = map(self._bits, AXES)
         fits, weight_of = cache(self._satisfied), cache(self._best_weight)
-        queue = []
+        heap = []
         for code, count in self.usage.items():
             part = code[9:12]
             bits = technique.get(code[:4], t) & direction.get(code[5:8], d)
             at_most, satisfied = fits(bits & anatomy.get(part, a) & biosystem.get(code[13:], b))
             if satisfied and part not in self.ruled_out:
                 rest = self.anatomy_score(part) + _PER_LOG_USE * math.log1p(count)
-                queue.append((-at_most - rest, code, rest, satisfied))
-        # A code waits under the best score that it could have, and is scored exactly only if it reaches the front.
-        heapq.heapify(queue)
+                heap.append((-at_most - rest, code, rest, satisfied))
+        # The heap holds an upper bound of each score. The exact score is computed only for a code that comes first.
+        heapq.heapify(heap)
         found: list[str] = []
-        while queue and len(found) < limit:
-            _, code, rest, satisfied = heapq.heappop(queue)
+        while heap and len(found) < limit:
+            _, code, rest, satisfied = heapq.heappop(heap)
             if not satisfied:
                 found.append(code)
             elif weight := weight_of(satisfied):
-                heapq.heappush(queue, (-weight - rest, code, rest, ()))
+                heapq.heappush(heap, (-weight - rest, code, rest, ()))
         return found
 
     def _satisfied(self, bits: int) -> tuple[float, tuple[int, ...]]:
-        """The most that the words could weigh, and each word's own bits; nothing if a word has none."""
+        """An upper bound of the words' weight, and each word's satisfied senses as bits. Empty if a word has none."""
         at_most, satisfied = 0.0, []
         for senses in self.typed:
             if not (own := bits & (1 << len(senses)) - 1):
@@ -124,7 +127,7 @@ class _Search:
         return at_most, tuple(satisfied)
 
     def _bits(self, axis: str) -> tuple[dict[str, int], int]:
-        """The senses that each part of the axis allows, and those that any part does."""
+        """Bit masks of senses: one for each value of the axis, and one for the senses that ignore the axis."""
         silent = sum(1 << bit for bit, sense in enumerate(self.senses) if axis not in sense.parts)
         allowed: dict[str, int] = {}
         for bit, sense in enumerate(self.senses):
@@ -144,11 +147,11 @@ class _Search:
                     if sense.word not in taken:
                         words = taken | {sense.word}
                         longer[words] = max(longer.get(words, 0), weight + sense.weight)
-            choices = dict(sorted(longer.items(), key=lambda choice: -choice[1])[:READINGS_KEPT])
+            choices = dict(sorted(longer.items(), key=lambda choice: -choice[1])[:INTERPRETATIONS_KEPT])
         return max(choices.values(), default=0.0)
 
     def _anatomy_score(self, part: str) -> float:
-        """Higher near the suggestion, and lower for what was not typed: `hand` is a hand before it is a finger."""
+        """Favour anatomy near the suggestion, and penalise untyped words: `hand` ranks the hand above a finger."""
         path = part.rstrip("0")
         score = _PER_CHARACTER_OF_BASE * len(commonprefix([path[:2], self.base[9:12]])) if self.base else 0.0
         fitting = [[sense for sense in senses if part in sense.parts["anatomy"]] for senses in self.naming]
@@ -161,38 +164,38 @@ class _Search:
         parent = set(self.vocabulary.anatomy_words.get(path[:-1], ()))
         if len(path) > 1 and not any(path in sense.named for sense in said) and unsaid <= parent:
             return score - 0.01  # Only the side sets it apart from the entry that was named.
-        return score - _PER_UNSAID_WORD * bool(unsaid) - 0.01 * len(path)
+        return score - _PER_UNTYPED_WORD * bool(unsaid) - 0.01 * len(path)
 
     def composed(self, limit: int) -> Iterator[str]:
-        readings = [_Reading(0.0, frozenset(), {})]
-        for senses in sorted(self.typed, key=len):  # The clearest words first, so that few readings are lost.
-            longer = (reading.then(sense) for reading in readings for sense in senses)
-            readings = heapq.nlargest(READINGS_KEPT, filter(None, longer), key=lambda reading: reading.weight)
+        meanings = [_Interpretation(0.0, frozenset(), {})]
+        for senses in sorted(self.typed, key=len):  # The clearest words first, so that few meanings are lost.
+            longer = (meaning.then(sense) for meaning in meanings for sense in senses)
+            meanings = heapq.nlargest(INTERPRETATIONS_KEPT, filter(None, longer), key=lambda meaning: meaning.weight)
         options = []
-        for rank, reading in enumerate(readings):
-            if reading.weight < readings[0].weight - _WORST_COMPOSED:
+        for rank, meaning in enumerate(meanings):
+            if meaning.weight < meanings[0].weight - _WORST_COMPOSED:
                 break
             unnamed = frozenset([self.base[9:12] if self.base else "000"])
-            for part in reading.parts.get("anatomy", unnamed) - self.ruled_out:
+            for part in meaning.parts.get("anatomy", unnamed) - self.ruled_out:
                 near_base = len(commonprefix([part, self.base[9:12]])) if self.base else 0
-                score = round(reading.weight + self.anatomy_score(part), 6)
+                score = round(meaning.weight + self.anatomy_score(part), 6)
                 options.append((-score, -near_base, len(part.rstrip("0")), part, rank))
         for *_, part, rank in heapq.nsmallest(2 * limit, options):
-            yield self._completed(readings[rank], part)
+            yield self._completed(meanings[rank], part)
 
-    def _completed(self, reading: _Reading, anatomy: str) -> str:
-        """Each other axis comes from the first example that the words allow, or else is as general as they allow."""
+    def _completed(self, meaning: _Interpretation, anatomy: str) -> str:
+        """Make a whole code. Each other axis comes from the first example that fits the words, or is left general."""
         examples = [code.split("-") for code in self._examples(anatomy)]
         parts = []
         for place, axis in enumerate(AXES):
-            allowed = frozenset([anatomy]) if axis == "anatomy" else reading.parts.get(axis)
+            allowed = frozenset([anatomy]) if axis == "anatomy" else meaning.parts.get(axis)
             fitting = (example[place] for example in examples if allowed is None or example[place] in allowed)
             if part := next(fitting, None):
                 parts.append(part)
             else:
                 like = examples[0][place]
                 parts.append(min(allowed or (), key=lambda p: (-_nearness(p, like), len(p.rstrip("0")), p)))
-        if "direction" not in reading.parts and parts[0][:2] != examples[0][0][:2]:
+        if "direction" not in meaning.parts and parts[0][:2] != examples[0][0][:2]:
             parts[1] = "000"  # A radiograph's view says nothing about a CT or an ultrasound.
         return "-".join(parts)
 
@@ -224,7 +227,7 @@ class _Search:
 
 
 def _nearness(part: str, like: str) -> int:
-    """`supine` keeps the example's AP or PA, and `expiration` its lateral."""
+    """How many leading characters two values share. With it, typing `supine` keeps the example's AP or PA."""
     return len(commonprefix([part[:-1], like[:-1]]))
 
 
