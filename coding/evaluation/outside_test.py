@@ -9,8 +9,8 @@ import numpy as np
 
 from coding.errors import Refused
 from coding.evaluation.leave_one_out import EvaluationOptions, references_for, report_on
-from coding.ingest.archives import printable, walk
 from coding.ingest.code_files import BadRow, CodeRow, UnreadableCodeFile, read_code_file
+from coding.ingest.paths import printable, walk
 from coding.jobs.queue import Progress
 from coding.models import Site
 from coding.privacy.patients.grouping import patients_like

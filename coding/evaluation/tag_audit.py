@@ -19,6 +19,7 @@ from coding.imaging.dicom_header import text
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
 from coding.ingest import archives
+from coding.ingest.paths import printable, walk
 from coding.models import Image, Site, Tally
 from coding.privacy.patients.grouping import patients_like
 from coding.privacy.patients.ids import id_of
@@ -114,7 +115,7 @@ def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator
     site = Site.current()
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[Verdict]] = deque()
-        for found in (found for root in paths for path in archives.walk(root) for found in _files_in(path)):
+        for found in (found for root in paths for path in walk(root) for found in _files_in(path)):
             ahead.append(pool.submit(_verdict, site, found, confidence))
             if len(ahead) > 2 * threads:
                 yield ahead.popleft().result()
@@ -153,7 +154,7 @@ class _Found:
 
 
 def _files_in(path: Path) -> Iterator[_Found]:
-    name = archives.printable(path)
+    name = printable(path)
     try:
         if not path.is_file():
             yield _Found(name, path, problem="there is no such file, or it cannot be read")
@@ -188,7 +189,7 @@ def _check_tags(site: Site, name: str, path: Path, confidence: float) -> Verdict
         raise NotAnImage("not DICOM, so it has no tags")
     # Read the header again, because `prepared` lacks the device and non-standard values. The file decoded safely.
     header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_AUDITED, *_DEVICE, *_PROTOCOL])
-    values = {keyword: archives.printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
+    values = {keyword: printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
     tags = {keyword: values[keyword] for keyword in _AUDITED if values[keyword]}
     if not tags:
         return Verdict(name, UNTAGGED)
