@@ -58,7 +58,9 @@ def test_labels_need_not_be_codes():
 def test_a_part_that_is_coded_in_several_ways_is_not_outvoted_by_one_code():
     hands = [LEFT_HAND, "1121-110-411-700", "1121-110-413-700"]
     vectors, labels = cluster(0, 1).repeat(22, axis=0), [PELVIS] * 7 + hands * 5
-    assert next(iter(references_of(vectors, labels, method=Default(related_codes=())).rank(vectors[0]).scores)) == PELVIS
+    assert (
+        next(iter(references_of(vectors, labels, method=Default(related_codes=())).rank(vectors[0]).scores)) == PELVIS
+    )
     assert next(iter(references_of(vectors, labels).rank(vectors[0]).scores))[9:11] == "41"
 
 
