@@ -33,7 +33,7 @@ def as_npz(export: Export) -> Iterator[bytes]:
 
 @contextmanager
 def _arrays(export: Export) -> Iterator[dict[str, Iterator[bytes]]]:
-    """Spooled to disk, since a header gives the number of rows before them."""
+    """Each array as the blocks of a .npy file. The values go to disk first, since the header needs the row count."""
     descriptor = method_at(export.site).descriptor
     with ExitStack() as stack:
         spools = {n: stack.enter_context(tempfile.TemporaryFile(dir=scratch_folder())) for n in ("vectors", *_LABELS)}

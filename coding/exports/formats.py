@@ -9,9 +9,9 @@ class Format:
     extension: str
     media_type: str
     writer: str
-    """The name of a function that takes the export and yields the file's bytes."""
+    """The dotted path of a function that takes the export and yields the file's bytes."""
     is_table: bool = False
-    """Tables can be identified, and are quick enough to be sent as they are written."""
+    """Tables may hold identified data, and are quick enough to be sent as they are written."""
     has_pixels: bool = False
 
 

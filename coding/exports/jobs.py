@@ -1,4 +1,4 @@
-"""Exports that workers write to storage, where they wait a day to be fetched. None of these is identified."""
+"""Exports that run as jobs. Their files are stored for a day, so identified data is never exported this way."""
 
 import secrets
 from dataclasses import asdict
@@ -22,8 +22,8 @@ from coding.storage import files
 from coding.storage.scratch import scratch_file
 
 KEPT_FOR = timedelta(days=1)
-MOST_UNFINISHED = 10
-"""For each user."""
+MAX_UNFINISHED = 10
+"""How many exports one user may have waiting or running."""
 
 
 class Gone(Refused):
@@ -35,15 +35,15 @@ def exports_of(user: User) -> QuerySet[Job]:
     return jobs_visible_to(user).filter(kind="export")
 
 
-def start_export(user: User, order: ExportRequest) -> Job:
-    export = Export(order, user)
-    if order.identified:
+def start_export(user: User, request: ExportRequest) -> Job:
+    export = Export(request, user)
+    if request.identified:
         raise Refused("An identified export is never stored. Ask for it as a direct download.")
-    if Job.objects.filter(kind="export", created_by=user, ended=None).count() >= MOST_UNFINISHED:
-        raise Conflict(f"You have {MOST_UNFINISHED} exports under way. Wait for one of them.")
+    if Job.objects.filter(kind="export", created_by=user, ended=None).count() >= MAX_UNFINISHED:
+        raise Conflict(f"You have {MAX_UNFINISHED} exports under way. Wait for one of them.")
     with transaction.atomic():
         export.log()
-        return enqueue("export", {"order": asdict(order), "name": f"exports/{secrets.token_hex(16)}"}, user=user)
+        return enqueue("export", {"order": asdict(request), "name": f"exports/{secrets.token_hex(16)}"}, user=user)
 
 
 def export_job(job: Job) -> dict[str, Any]:
@@ -55,8 +55,8 @@ def export_job(job: Job) -> dict[str, Any]:
             raise Retry("An image was erased, blacked out or flagged meanwhile.") from None
         size = path.stat().st_size
         files.move_in(job.arguments["name"], path)
-    default_storage.save(f"{job.arguments['name']}.held", ContentFile(bytes(export.held)))
-    if why_outdated(export.site.purges, export.site.change, export.held):  # The purge may have come and gone.
+    default_storage.save(f"{job.arguments['name']}.held", ContentFile(bytes(export.image_bits)))
+    if why_outdated(export.site.purges, export.site.change, export.image_bits):  # An erasure may have missed this file.
         _delete_files(job)
         raise Retry("An image was erased, blacked out or flagged meanwhile.")
     counters = {"purges": export.site.purges, "change": export.site.change}
@@ -64,7 +64,7 @@ def export_job(job: Job) -> dict[str, Any]:
 
 
 def why_gone(job: Job) -> str | None:
-    """For a finished export."""
+    """Why a finished export can no longer be downloaded, or None if it can. Deletes its file if it is outdated."""
     if job.ended and job.ended < timezone.now() - KEPT_FOR:
         return "Exports are deleted after a day."
     if job.result.get("screened_by_older_version"):
@@ -72,13 +72,13 @@ def why_gone(job: Job) -> str | None:
         return "This export was made before an upgrade that screens images more thoroughly, so it has been deleted."
     try:
         with default_storage.open(f"{job.arguments['name']}.held") as file:
-            held = file.read()
+            image_bits = file.read()
     except FileNotFoundError:
-        held = None
-    if reason := why_outdated(job.result["purges"], job.result["change"], held or b""):
+        image_bits = None
+    if reason := why_outdated(job.result["purges"], job.result["change"], image_bits or b""):
         _delete_files(job)
         return f"{reason} since, so this export has been deleted."
-    if held is None or not default_storage.exists(job.arguments["name"]):
+    if image_bits is None or not default_storage.exists(job.arguments["name"]):
         return "This export has been deleted, as happens when an image is erased, blacked out or flagged."
     return None
 
@@ -100,9 +100,9 @@ def download(user: User, job: Job) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=job.result["file_name"], content_type=media_type)
 
 
-def stream(user: User, order: ExportRequest) -> StreamingHttpResponse:
-    """A table that is sent as it is written, and stored nowhere."""
-    export = Export(order, user)
+def stream(user: User, request: ExportRequest) -> StreamingHttpResponse:
+    """A response that sends a table while it is being written, without storing it."""
+    export = Export(request, user)
     if not export.format.is_table:
         raise Refused("Only tables can be downloaded directly. Start an export for this format.")
     export.log()
@@ -111,6 +111,7 @@ def stream(user: User, order: ExportRequest) -> StreamingHttpResponse:
 
 
 def schedule() -> None:
+    """A periodic check: delete exports that are more than a day old."""
     for job in Job.objects.filter(kind="export", ended__lt=timezone.now() - KEPT_FOR)[:20]:
         _delete_files(job)
         job.delete()

@@ -36,7 +36,7 @@ def as_dicoms(export: Export) -> Iterator[bytes]:
 
 
 def why_withheld(image: Image) -> str | None:
-    """Every pixel that is exported passes through here."""
+    """Why an image's pixels may not be exported, or None if they may. Every export of pixels must call this."""
     if screening.may_leave(image):
         return None
     return "erased" if image.state == State.ERASED else "flagged"
@@ -76,7 +76,7 @@ def _archive(export: Export, extension: str, convert: Convert) -> Iterator[bytes
 
 
 def _convert(row: Row, convert: Convert, out: IO[bytes]) -> str | None:
-    """Why not, if the image cannot be had."""
+    """Write the converted image to `out`. If it cannot be exported, return the reason instead."""
     image = Image.objects.get(pk=row.image_id)
     if reason := why_withheld(image):
         return reason
@@ -91,7 +91,7 @@ def _convert(row: Row, convert: Convert, out: IO[bytes]) -> str | None:
 
 
 def _write_dicom(site: Site, scan: StoredScan, image: Image, row: Row, out: IO[bytes]) -> None:
-    """UIDs are the same in every export, and keep studies and series together without giving away the originals."""
+    """Write one image as DICOM. Its new UIDs are the same in every export, and keep studies and series together."""
     study = f"{row.patient}/{image.study or f'image {image.pk}'}"
     series = f"{study}/{image.series or f'image {image.pk}'}"
     exporting.to_dicom(

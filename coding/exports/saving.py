@@ -1,4 +1,4 @@
-"""An export to a file on the server, for the commands."""
+"""Save an export to a file on the server, for the command line."""
 
 import os
 import tempfile
@@ -10,12 +10,12 @@ from coding.exports.export import Export, ExportRequest
 from coding.jobs.queue import Progress
 from coding.text.wording import counted
 
-NAMED = 10
+MAX_IDS_SHOWN = 10
 
 
-def save_export(order: ExportRequest, path: Path, progress: Progress) -> dict[str, Any]:
-    """The file appears whole or not at all, and only its owner can read it."""
-    export = Export(order, None, progress)
+def save_export(request: ExportRequest, path: Path, progress: Progress) -> dict[str, Any]:
+    """Write the export to `path`. The file appears only once it is complete, and only its owner can read it."""
+    export = Export(request, None, progress)
     if path.is_dir() or not path.absolute().parent.is_dir():
         raise Refused(f"{path}: {'this is a folder' if path.is_dir() else 'there is no such folder'}.")
     export.log()
@@ -34,9 +34,12 @@ def save_export(order: ExportRequest, path: Path, progress: Progress) -> dict[st
 
 
 def sentences_about(summary: dict[str, Any], path: Path) -> str:
+    """An export's summary as text for the command line."""
     lines = [f"Exported {counted(summary['images'], 'image')} to {path}."]
     for reason, count in summary["withheld"].items():
-        ids = [str(image["image_id"]) for image in summary["withheld_images"] if image["reason"] == reason][:NAMED]
+        ids = [str(image["image_id"]) for image in summary["withheld_images"] if image["reason"] == reason][
+            :MAX_IDS_SHOWN
+        ]
         named = f": {', '.join(ids)}{', ...' if count > len(ids) else ''}" if ids else ""
         lines.append(f"Withheld {count:,} ({reason}){named}")
     return "\n".join(lines)

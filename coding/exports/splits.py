@@ -1,4 +1,7 @@
-"""Train, validation and test. A side is given once and stored, since any formula would move images as codes change."""
+"""Assign each image to a side of the split: train, validation or test.
+
+The side is assigned once and stored. If it were computed, images would change sides whenever codes change.
+"""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -19,11 +22,12 @@ SHARES = {Partition.TRAIN.value: 0.8, Partition.VALIDATION.value: 0.1, Partition
 CHUNK = 4000
 
 Group = int | str
-"""Images that must stay together: a patient's; with no patient, a study's; with neither, those with equal pixels."""
+"""Identifies images that must stay on one side: by patient, or else by study, or else by equal pixels."""
 Stratum = tuple[bool, str]
-Filled = defaultdict[Stratum, Counter[str]]
+"""Whether an image is from the demo, and its code or else its finding. Each stratum is split by `SHARES`."""
+SideCounts = defaultdict[Stratum, Counter[str]]
 
-_TIES = ("patient", "study", "pixel_digest")
+_GROUP_FIELDS = ("patient", "study", "pixel_digest")
 
 
 class _Candidate(NamedTuple):
@@ -39,40 +43,41 @@ class _Candidate(NamedTuple):
 
 
 def assign_splits() -> None:
-    """Give a side to each labelled image that has none, and look again at those whose patient may have changed."""
+    """Give a side to each labelled image that has none, and recheck those whose patient may have changed."""
     labelled = Image.objects.filter(Q(code__gt="") | Q(finding__gt="") | Q(given_regions__isnull=False))
     due = labelled.filter(Q(split=None) | Q(split__change__lt=F("change")))
-    filled = None
+    counts = None
     for chunk in in_chunks(due, "pk", "change", size=CHUNK):
-        if filled is None:
-            filled = sides_so_far()
+        if counts is None:
+            counts = sides_so_far()
         with changing_references():
-            assign(due.filter(pk__range=(chunk[0][0], chunk[-1][0])), filled)
+            assign(due.filter(pk__range=(chunk[0][0], chunk[-1][0])), counts)
 
 
-def sides_so_far() -> Filled:
-    filled: Filled = defaultdict(Counter)
+def sides_so_far() -> SideCounts:
+    """How many images of each stratum are on each side."""
+    counts: SideCounts = defaultdict(Counter)
     used = Image.objects.kept().filter(split__apart=False)
     for demo, code, finding, side, images in used.values_list("demo", "code", "finding", "split__side").annotate(
         images=Count("pk")
     ):
-        filled[demo, code or finding][side] += images
-    return filled
+        counts[demo, code or finding][side] += images
+    return counts
 
 
-def assign(images: QuerySet[Image], filled: Filled) -> None:
-    """Only while the references are locked."""
+def assign(images: QuerySet[Image], counts: SideCounts) -> None:
+    """Give these images their sides, and add them to `counts`. Call this inside `changing_references()`."""
     groups: dict[Group, list[_Candidate]] = defaultdict(list)
     for image in map(_Candidate._make, images.order_by("pk").values_list(*_Candidate._fields)):
         groups[_group(image.patient, image.study, image.pixel_digest)].append(image)
     settled = _settled_sides(groups)
     splits = []
-    for lot, group in sorted((_lot(members), group) for group, members in groups.items()):
+    for shuffle_key, group in sorted((_shuffle_key(members), group) for group, members in groups.items()):
         members = groups[group]
         new = [(image.demo, image.code or image.finding) for image in members if not image.split__side]
-        side = settled.get(group) or _commonest_side(members) or _neediest_side(new, filled, lot)
+        side = settled.get(group) or _commonest_side(members) or _side_furthest_below_share(new, counts, shuffle_key)
         for stratum in new:
-            filled[stratum][side] += 1
+            counts[stratum][side] += 1
         for image in members:
             own = image.split__side or side
             splits.append((image.id, own, own != side, image.change))
@@ -80,7 +85,7 @@ def assign(images: QuerySet[Image], filled: Filled) -> None:
 
 
 def _store(splits: Sequence[tuple[int, str, bool, int]]) -> None:
-    """In SQL, since the ORM would take longer over this than a first export takes over all else."""
+    """Insert or update the splits. In plain SQL, because the ORM would take most of a first export's time."""
     with connection.cursor() as cursor:
         for start in range(0, len(splits), CHUNK):
             chunk = splits[start : start + CHUNK]
@@ -98,17 +103,18 @@ def _group(patient: int | None, study: int | None, pixel_digest: str) -> Group:
 
 
 def _settled_sides(groups: Iterable[Group]) -> dict[Group, str]:
-    """The sides that these groups have through images which have not changed since."""
+    """The side of each group that already has one, judged by its images that have not changed since they got it."""
     settled = Image.objects.filter(split__apart=False, split__change=F("change"))
     sides = {}
-    for tie in _TIES:
-        values = [group for group in groups if isinstance(group, str) == (tie == "pixel_digest")]
-        for *ties, side in settled.filter(**{f"{tie}__in": values}).values_list(*_TIES, "split__side"):
-            sides[_group(*ties)] = side
+    for field in _GROUP_FIELDS:
+        values = [group for group in groups if isinstance(group, str) == (field == "pixel_digest")]
+        for *keys, side in settled.filter(**{f"{field}__in": values}).values_list(*_GROUP_FIELDS, "split__side"):
+            sides[_group(*keys)] = side
     return sides
 
 
-def _lot(members: Sequence[_Candidate]) -> bytes:
+def _shuffle_key(members: Sequence[_Candidate]) -> bytes:
+    """A seeded hash that puts the groups in a random but repeatable order."""
     return hashlib.sha256(f"{SEED}/{members[0].pixel_digest}".encode()).digest()
 
 
@@ -117,11 +123,11 @@ def _commonest_side(members: Sequence[_Candidate]) -> str | None:
     return max(sides, key=sides.count) if sides else None
 
 
-def _neediest_side(strata: Sequence[Stratum], filled: Filled, lot: bytes) -> str:
-    """The side that lies furthest below its share in these strata. The lot breaks a tie."""
-    need = dict.fromkeys(SHARES if lot[-1] % 2 else reversed(SHARES), 0.0)
+def _side_furthest_below_share(strata: Sequence[Stratum], counts: SideCounts, shuffle_key: bytes) -> str:
+    """The side that lies furthest below its share in these strata. `shuffle_key` breaks a tie."""
+    need = dict.fromkeys(SHARES if shuffle_key[-1] % 2 else reversed(SHARES), 0.0)
     for stratum in strata:
-        have = filled[stratum]
+        have = counts[stratum]
         total = have.total() + len(strata)
         for side in need:
             need[side] += SHARES[side] * total - have[side]

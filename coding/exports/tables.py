@@ -23,11 +23,11 @@ COLUMNS = ("image_id", *_OF_CODE, "finding", "regions", "modality", "patient_pse
 IDENTIFYING = ("file", "study_uid", "series_uid", "sop_uid")
 
 Cells = tuple[Any, ...]
-"""The image's id, then text. What is not known is empty, so that each column has one type."""
+"""One row: the image's id, then text. An unknown value is an empty string, so that each column has one type."""
 
 
 def columns_of(export: Export) -> tuple[str, ...]:
-    return COLUMNS + IDENTIFYING if export.order.identified else COLUMNS
+    return COLUMNS + IDENTIFYING if export.request.identified else COLUMNS
 
 
 def cells_of(scheme: SiteScheme, row: Row) -> Cells:
@@ -49,14 +49,14 @@ def _described(scheme: SiteScheme, code: str) -> tuple[Cells, str]:
 def table_chunks(export: Export) -> Iterator[list[Cells]]:
     for chunk in export.rows():
         table = [cells_of(export.scheme, row) for row in chunk]
-        if export.order.identified:
+        if export.request.identified:
             known = _identities(chunk)
             table = [cells + known.get(cells[0], ("",) * len(IDENTIFYING)) for cells in table]
         yield table
 
 
 def _identities(chunk: Sequence[Row]) -> dict[int, Cells]:
-    """Of the file from which each image first came."""
+    """By image id, the name and UIDs of the file from which the image was first imported."""
     sources = Source.objects.filter(image__in=[row.image_id for row in chunk]).order_by("-pk")
     return {found[0]: found[1:] for found in sources.values_list("image", "name", *IDENTIFYING[1:])}
 
@@ -85,13 +85,16 @@ def as_json_lines(export: Export) -> Iterator[bytes]:
 
 
 def as_list(export: Export) -> Iterator[bytes]:
-    """An id and a code on each line. Identified, the id is the file's name without folder and extension."""
+    """The ImageCLEF list: an id and a code on each line.
+
+    In an identified export, the id is the file's name without its folder and extension.
+    """
     for chunk in export.selection.chunks():
         for row in chunk:
             if not row.code:
                 export.withhold(row.image_id, "no code")
         coded = [row for row in chunk if row.code]
-        known = _identities(coded) if export.order.identified else {}
+        known = _identities(coded) if export.request.identified else {}
         names = {i: as_text(re.sub(r"\s", "_", PurePosixPath(identity[0]).stem)) for i, identity in known.items()}
         yield "".join(f"{names.get(row.image_id, row.image_id)} {row.code}\n" for row in coded).encode()
         export.count(*(row.image_id for row in coded))

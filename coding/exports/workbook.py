@@ -1,4 +1,7 @@
-"""A table as xlsx. The libraries spool a sheet to disk, where an identified one must not lie, and are slower."""
+"""Write a table as an Excel workbook, streamed row by row.
+
+XlsxWriter is not used because it is several times as slow: see `python -m benchmarks.export --xlsxwriter`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +59,7 @@ def as_workbook(export: exporting.Export) -> Iterator[bytes]:
 def _sheet(export: exporting.Export) -> Iterator[bytes]:
     yield (_SHEET_START + _row(1, columns_of(export))).encode()
     for table in table_chunks(export):
-        if export.written + len(table) > exporting.MOST_WORKBOOK_ROWS:
+        if export.written + len(table) > exporting.MAX_WORKBOOK_ROWS:
             raise Refused("The selection has outgrown a workbook. Choose CSV, or narrow the filter.")
         yield "".join(_row(number, cells) for number, cells in enumerate(table, export.written + 2)).encode()
     yield b"</sheetData></worksheet>"
@@ -69,7 +72,7 @@ def _row(number: int, cells: Cells) -> str:
 
 @lru_cache(maxsize=4096)
 def _content(cell: int | str) -> str:
-    """An inline string is never taken for a formula, whatever it starts with."""
+    """The rest of a cell's XML. Text is written as an inline string, which is never taken for a formula."""
     if isinstance(cell, int):
         return f"><v>{cell}</v></c>"
     text = escape(_UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", cell))

@@ -9,6 +9,7 @@ from coding.storage.scratch import has_died
 
 
 def schedule() -> None:
+    """A periodic check: close each batch whose receiver has died, or whose pull has failed."""
     for reception in Reception.objects.select_related("batch"):
         if reception.lease < timezone.now() or has_died(reception.process):
             batches.close(reception.batch)
@@ -19,5 +20,6 @@ def schedule() -> None:
 
 
 def give_up(batch: Batch, reason: str) -> None:
+    """Mark the batch's waiting sources as failed, and close it."""
     batch.sources.filter(status=Status.WAITING).update(status=Status.FAILED, reason=reason)
     batches.close(batch)

@@ -1,6 +1,6 @@
-"""Search (QIDO-RS), retrieve (WADO-RS) and store (STOW-RS), by PS3.18.
+"""A DICOMweb client: search (QIDO-RS), retrieve (WADO-RS) and store (STOW-RS), as in PS3.18.
 
-No error here quotes an address or an answer: the one holds UIDs, and the other may hold names.
+Error messages never quote a URL, which holds UIDs, or a response, which may hold names.
 """
 
 import json
@@ -28,7 +28,7 @@ PAUSES = (0.5, 2.0)
 """Seconds before each further try."""
 LONGEST_PAUSE = 15
 PAGE = 500
-MOST_MATCHES = 200_000
+MAX_MATCHES = 200_000
 MAX_ANSWER_BYTES = 64 * 2**20
 
 _JSON = "application/dicom+json"
@@ -44,13 +44,13 @@ class PacsError(Refused):
     status = 424
     error = "pacs"
 
-    def __init__(self, message: str, answered: int | None = None) -> None:
+    def __init__(self, message: str, http_status: int | None = None) -> None:
         super().__init__(message)
-        self.answered = answered
+        self.http_status = http_status
 
 
-class PassingError(PacsError):
-    """Worth another try."""
+class TransientError(PacsError):
+    """A failure that may be gone on the next try, such as a time-out or HTTP 503."""
 
     pause = 0.0
 
@@ -62,7 +62,7 @@ def values_of(match: Match, keyword: str) -> list[Any]:
 
 
 def text_of(match: Match, keyword: str) -> str:
-    """As DICOM would write it: several values are parted by backslashes."""
+    """An attribute as DICOM text, with several values separated by backslashes."""
 
     def text(value: object) -> str:
         if isinstance(value, dict):
@@ -76,14 +76,14 @@ def text_of(match: Match, keyword: str) -> str:
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> str | None:
-        """Credentials and UIDs go to the server that an admin named, and to no other."""
+        """Follow a redirect only within the same server, so that credentials and UIDs go nowhere else."""
         target = super().get_redirect_target(resp)
         return target if target and origin_of(urljoin(resp.url, target)) == origin_of(resp.url) else None
 
 
 class Pacs:
     def __init__(self, server: PacsServer, *, unhurried: bool = True) -> None:
-        """Not `unhurried` where a person waits for the answer."""
+        """Pass `unhurried=False` when someone waits for the answer: it gives fewer tries and a shorter time-out."""
         if server.needs_credentials:
             raise PacsError(ASK_FOR_CREDENTIALS)
         self._url = server.url
@@ -106,35 +106,38 @@ class Pacs:
         self.matches(("studies",), {"limit": 1})
 
     def matches(self, path: tuple[str, ...], query: Mapping[str, Any]) -> list[Match]:
-        """The first page alone."""
+        """The first page of a search's matches."""
         return self._page(path, query)[0]
 
     def header(self, study: str, series: str, instance: str) -> Match:
-        """Empty if the PACS does not offer it."""
+        """An instance's metadata, or an empty mapping if the PACS does not offer it."""
         try:
             found = self.matches(("studies", study, "series", series, "instances", instance, "metadata"), {})
-        except PassingError:
+        except TransientError:
             raise
         except PacsError:
             found = []
         return found[0] if found else {}
 
-    def blame(self, error: PacsError) -> None:
-        """Return if the fault lies with the one thing that was asked for; raise if the whole PACS fails."""
+    def raise_if_unavailable(self, error: PacsError) -> None:
+        """After `error`, check whether the whole PACS is failing, and raise if so.
+
+        If this returns, the error concerns only the study or instance that was asked for.
+        """
         try:
             self.check()
-        except PassingError as general:
+        except TransientError as general:
             raise Retry(str(general)) from error
         except PacsError as general:
-            if general.answered != 400:  # Some take no search without a criterion, and have answered all the same.
+            if general.http_status != 400:  # A server that refuses a search without criteria is still working.
                 raise
 
     def search(
         self, path: tuple[str, ...], query: Mapping[str, Any], key: str, *, offset: int = 0, page: int | None = None
     ) -> Iterator[Match]:
-        """Every match, once. A server may give fewer than were asked for, so only an empty page is the end."""
+        """Yield every match once. A server may send short pages, so only a page with nothing new is the end."""
         seen: set[str] = set()
-        while len(seen) <= MOST_MATCHES:
+        while len(seen) <= MAX_MATCHES:
             matches, has_more = self._page(path, {**query, "limit": page or PAGE, "offset": offset})
             new = {uid: match for match in matches if (uid := text_of(match, key)) and uid not in seen}
             if not new:
@@ -144,25 +147,25 @@ class Pacs:
             yield from new.values()
             seen.update(new)
             offset += len(matches)
-        raise PacsError(f"The PACS gives more than {MOST_MATCHES:,} matches.")
+        raise PacsError(f"The PACS gives more than {MAX_MATCHES:,} matches.")
 
     def retrieve(self, study: str, series: str, instance: str, target: Path) -> None:
         def save(response: requests.Response) -> None:
             try:
                 chunks = _chunks(response, limits.MAX_FILE_BYTES)
                 multipart.unwrap(response.headers.get("Content-Type", ""), chunks, target)
-            except multipart.CutShort:
-                raise PassingError("The PACS broke off its answer.") from None
+            except multipart.Truncated:
+                raise TransientError("The PACS broke off its answer.") from None
             except multipart.NotDicom:
                 raise PacsError("The PACS answered with something other than DICOM.") from None
 
         path = ("studies", study, "series", series, "instances", instance)
         try:
-            self._ask("GET", path, save, headers={"Accept": f"{_INSTANCE}; transfer-syntax=*"})
+            self._request("GET", path, save, headers={"Accept": f"{_INSTANCE}; transfer-syntax=*"})
         except PacsError as error:
-            if error.answered not in (400, 406):
+            if error.http_status not in (400, 406):
                 raise
-            self._ask("GET", path, save, headers={"Accept": _INSTANCE})  # Uncompressed, which every server offers.
+            self._request("GET", path, save, headers={"Accept": _INSTANCE})  # Uncompressed, which every server offers.
 
     def store(self, study: str, instance: bytes) -> None:
         def confirm(response: requests.Response) -> None:
@@ -177,24 +180,24 @@ class Pacs:
 
         content_type, body = multipart.wrapped(instance)
         headers = {"Content-Type": content_type, "Accept": _JSON}
-        self._ask("POST", ("studies", study), confirm, also=409, headers=headers, data=body)
+        self._request("POST", ("studies", study), confirm, also=409, headers=headers, data=body)
 
     def _page(self, path: tuple[str, ...], query: Mapping[str, Any]) -> tuple[list[Match], bool]:
         def read(response: requests.Response) -> tuple[list[Match], bool]:
             return _data_sets(response), "additional results" in response.headers.get("Warning", "").lower()
 
         encoded = urlencode(query, doseq=True, safe="*", quote_via=quote)  # DICOMweb reads no + as a space.
-        return self._ask("GET", path, read, headers={"Accept": _JSON}, params=encoded)
+        return self._request("GET", path, read, headers={"Accept": _JSON}, params=encoded)
 
-    def _ask(self, method: str, path: tuple[str, ...], read: Callable[[requests.Response], T], **options: Any) -> T:
+    def _request(self, method: str, path: tuple[str, ...], read: Callable[[requests.Response], T], **options: Any) -> T:
         for pause in self._pauses:
             try:
-                return self._ask_once(method, path, read, **options)
-            except PassingError as error:
+                return self._request_once(method, path, read, **options)
+            except TransientError as error:
                 time.sleep(min(max(pause, error.pause), LONGEST_PAUSE))
-        return self._ask_once(method, path, read, **options)
+        return self._request_once(method, path, read, **options)
 
-    def _ask_once(
+    def _request_once(
         self, method: str, path: tuple[str, ...], read: Callable[[requests.Response], T], also: int = 0, **options: Any
     ) -> T:
         if any(not step.strip(".") for step in path):
@@ -211,9 +214,9 @@ class Pacs:
         except requests.exceptions.SSLError:
             raise PacsError("The PACS's certificate is not trusted, or it does not speak HTTPS.") from None
         except requests.Timeout:
-            raise PassingError("The PACS did not answer in time.") from None
+            raise TransientError("The PACS did not answer in time.") from None
         except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
-            raise PassingError("The PACS cannot be reached, or broke off its answer.") from None
+            raise TransientError("The PACS cannot be reached, or broke off its answer.") from None
         except (requests.RequestException, HTTPError, ValueError):
             raise PacsError("The PACS's address, or its answer, cannot be understood.") from None
 
@@ -221,7 +224,7 @@ class Pacs:
 def _refusal(response: requests.Response) -> PacsError:
     status = response.status_code
     if status in (408, 429) or (status >= 500 and status != 501):
-        error = PassingError(f"The PACS is busy or at fault (HTTP {status}).", status)
+        error = TransientError(f"The PACS is busy or at fault (HTTP {status}).", status)
         wait = response.headers.get("Retry-After", "")
         error.pause = float(wait) if wait.isdecimal() else 0
         return error

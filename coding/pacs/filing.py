@@ -1,8 +1,8 @@
 """Add one report to an original's series of reports, and keep our record of it.
 
-Each original instance has one series of reports, numbered from 1. Every UID follows from the site's key, the
-original, the number and the code. So the PACS itself can be asked which code it has, and nothing is sent twice,
-even if our own record of it was lost.
+Each original instance has one series of reports, numbered from 1. A report's UID is derived from the site's key, the
+original, the number and the code. So we can ask the PACS which code it has, and send nothing twice, even if our own
+record was lost.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from coding.models import SentReport, Site
 from coding.models.pacs import Instance
-from coding.pacs.dicomweb import Pacs, PacsError, PassingError
+from coding.pacs.dicomweb import Pacs, PacsError, TransientError
 from coding.pacs.originals import Located, reports_in
 from coding.pacs.structured_report import Report, encoded
 from coding.site.pseudonyms import keyed_digest
@@ -23,15 +23,15 @@ LISTED_WITHIN = timedelta(hours=1)
 """A report that got no answer, and that the PACS does not list after this long, is taken never to have arrived."""
 
 Choose = Callable[[], tuple[SentReport, str] | None]
-"""Gives our record and the code that the PACS should have ("" for none), or None if there is nothing to do."""
+"""Returns our record and the code that the PACS should have ("" for none), or None if there is nothing to do."""
 
 
 def file_report(pacs: Pacs, located: Located, choose: Choose) -> int | None:
-    """Returns the number of the report that was sent, or None if none was needed."""
+    """Send a report unless the PACS has this code already. Returns the report's number, or None if none was sent."""
     original, from_pacs = located
     series = report_uid(Site.current(), original)
     earlier = reports_in(pacs, original.study, series)
-    with transaction.atomic():  # Chosen last, and under the lock of all decisions: the PACS may have been slow.
+    with transaction.atomic():  # The PACS may have been slow, so read the code only now, under the lock.
         site = Site.locked()
         if (chosen := choose()) is None:
             return None
@@ -61,7 +61,7 @@ def file_report(pacs: Pacs, located: Located, choose: Choose) -> int | None:
     try:
         pacs.store(original.study, encoded(report))
     except PacsError as error:
-        if not isinstance(error, PassingError):  # A refusal: this report is known not to have arrived.
+        if not isinstance(error, TransientError):  # A refusal: this report is known not to have arrived.
             still_ours.update(**before)
         raise
     with transaction.atomic():
@@ -72,7 +72,10 @@ def file_report(pacs: Pacs, located: Located, choose: Choose) -> int | None:
 
 
 def _add_unlisted(earlier: dict[int, str], site: Site, original: Instance, record: SentReport, code: str) -> None:
-    """A PACS may take a while to list what it was sent. An unanswered report with this same code is sent again."""
+    """Add to `earlier` the reports that we have sent but that the PACS does not list yet.
+
+    An unanswered report with this same code is left out, so that it is sent again.
+    """
     if record.number:
         earlier.setdefault(record.number, report_uid(site, original, record.number, record.code))
     if record.attempted_number and record.attempted_code != code:
@@ -83,7 +86,7 @@ def _add_unlisted(earlier: dict[int, str], site: Site, original: Instance, recor
 
 
 def record_outcome(record: SentReport, number: int, code: str) -> None:
-    """Note what the PACS now has. Once no code stands there, nothing of a deleted source is needed any more."""
+    """Record which code the PACS now has. If it has none and the source was deleted, delete the record too."""
     if not code and record.source_id is None:
         record.delete()
         return
@@ -94,6 +97,6 @@ def record_outcome(record: SentReport, number: int, code: str) -> None:
 
 
 def report_uid(site: Site, original: Instance, number: int = 0, code: str = "") -> str:
-    """A report's, or without a number its series'."""
+    """The UID of a report, or of its series if no number is given."""
     digest = keyed_digest(site, "report", f"{original.study}/{original.uid}/{number}/{code}")
     return f"2.25.{int(digest[:32], 16)}"

@@ -1,4 +1,4 @@
-"""multipart/related with one part, as DICOMweb wraps a single instance."""
+"""Write and read multipart/related bodies with one part, which is how DICOMweb wraps a single instance."""
 
 import secrets
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from pathlib import Path
 
 DICOM = "application/dicom"
 _ENVELOPE_BYTES = 2**16
-"""What may stand before the instance, and after it."""
+"""The most bytes of headers and boundaries that may come before the instance, and after it."""
 
 
-class CutShort(Exception):
+class Truncated(Exception):
     """The answer ends before its last boundary."""
 
 
@@ -19,14 +19,14 @@ class NotDicom(Exception):
 
 
 def wrapped(instance: bytes) -> tuple[str, bytes]:
-    """The content type and the body."""
+    """Returns the content type and the body of a request that holds this instance."""
     boundary = secrets.token_hex(16)
     head, tail = f"--{boundary}\r\nContent-Type: {DICOM}\r\n\r\n", f"\r\n--{boundary}--\r\n"
     return f'multipart/related; type="{DICOM}"; boundary={boundary}', head.encode() + instance + tail.encode()
 
 
 def unwrap(content_type: str, chunks: Iterator[bytes], target: Path) -> None:
-    """Write the instance to `target` as it comes."""
+    """Stream the instance in a response's body to the file `target`."""
     header = Message()
     header["Content-Type"] = content_type
     boundary = header.get_boundary()
@@ -42,7 +42,7 @@ def unwrap(content_type: str, chunks: Iterator[bytes], target: Path) -> None:
         start = file.seek(max(0, file.tell() - _ENVELOPE_BYTES))
         end = file.read().find(b"\r\n" + delimiter)
         if end < 0:
-            raise CutShort
+            raise Truncated
         file.truncate(start + end)
 
 
@@ -55,4 +55,4 @@ def _after_headers(chunks: Iterator[bytes], delimiter: bytes) -> bytes:
             return content
         if len(start) > _ENVELOPE_BYTES:
             raise NotDicom
-    raise CutShort
+    raise Truncated

@@ -12,6 +12,7 @@ Located = tuple[Instance, dict[str, str]]
 
 
 def locate(pacs: Pacs, known: Instance) -> Located | None:
+    """Look an instance up in the PACS. Returns None if it is not there."""
     wanted = {"SOPInstanceUID": known.uid, "includefield": ["SeriesInstanceUID", "PatientID"]}
     instances = _found(pacs, ("studies", known.study, "instances"), wanted)
     instance = next((match for match in instances if text_of(match, "SOPInstanceUID") == known.uid), None)
@@ -26,7 +27,10 @@ def locate(pacs: Pacs, known: Instance) -> Located | None:
 
 
 def _attributes(study: Match, header: Match) -> dict[str, str]:
-    """The search is up to date, but Orthanc's drops the letters that Latin-1 lacks. The header still has those."""
+    """The patient's and study's attributes, from the search result.
+
+    The search is up to date, but Orthanc drops letters that Latin-1 lacks. Those are restored from the header.
+    """
     attributes = {}
     for keyword in REQUIRED_FROM_PACS + OPTIONAL_FROM_PACS:
         found, whole = text_of(study, keyword), text_of(header, keyword)
@@ -49,7 +53,7 @@ def _study_of(pacs: Pacs, uid: str, instance: Match) -> Match:
 
 
 def reports_in(pacs: Pacs, study: str, series: str) -> dict[int, str]:
-    """Our reports' UIDs by number."""
+    """The UIDs of our reports in this series, by their number."""
     matches = _found(pacs, ("studies", study, "series", series, "instances"), {})
     numbered = {text_of(match, "InstanceNumber"): text_of(match, "SOPInstanceUID") for match in matches}
     if not all(number.isdecimal() for number in numbered):
@@ -61,7 +65,7 @@ def _found(pacs: Pacs, path: tuple[str, ...], query: Mapping[str, Any]) -> list[
     try:
         return list(pacs.search(path, query, "SOPInstanceUID"))
     except PacsError as error:
-        if error.answered != 404:  # Some servers' way to say that they have no such study or series.
+        if error.http_status != 404:  # Some servers' way to say that they have no such study or series.
             raise
-        pacs.blame(error)
+        pacs.raise_if_unavailable(error)
         return []

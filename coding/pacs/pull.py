@@ -1,7 +1,7 @@
 """Import studies from a PACS as a batch.
 
-The batch's sources are the list of work, so a pull resumes wherever it stopped, and its job holds no UID.
-A chosen study waits as one source, which gives way to one for each of its instances.
+The batch's sources are the list of work, so a pull resumes wherever it stopped, and its job holds no UID. Each chosen
+study starts as one source, which is then replaced by a source for each of its instances.
 """
 
 from collections.abc import Sequence
@@ -20,15 +20,15 @@ from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Job, PacsServer, Source, Status, User
 from coding.pacs.chores import give_up
-from coding.pacs.dicomweb import Match, Pacs, PacsError, PassingError, text_of
+from coding.pacs.dicomweb import Match, Pacs, PacsError, TransientError, text_of
 from coding.pacs.servers import server_of
 from coding.pacs.studies import find_studies
 from coding.storage.scratch import scratch_file
 
-MOST_STUDIES = 5000
+MAX_STUDIES = 5000
 SOURCES_PER_TURN = 8
 ROUNDS = 3
-"""An instance that meets a passing fault is put off until the others are done, this often."""
+"""How often an instance is tried. After a transient error, it waits until the others have had their turn."""
 
 
 def start_pull(
@@ -40,15 +40,18 @@ def start_pull(
     label: str = "",
     **criteria: Any,
 ) -> Batch:
-    """These studies, or `every` one that fits. Given a modality, a study's other series are left in the PACS."""
+    """Start importing `studies`, or with `every` all that fit the criteria.
+
+    If the criteria name a modality, series of other modalities are skipped.
+    """
     if every and studies:
         raise Refused("Choose some studies or every one that fits, but not both.")
     if every:
-        studies = [study.uid for study in find_studies(server, limit=MOST_STUDIES + 1, **criteria).results]
+        studies = [study.uid for study in find_studies(server, limit=MAX_STUDIES + 1, **criteria).results]
     if not studies:
         raise Refused("No study is chosen or fits, so there is nothing to import.")
-    if len(studies) > MOST_STUDIES:
-        raise Refused(f"One batch takes at most {MOST_STUDIES:,} studies. Narrow the dates.")
+    if len(studies) > MAX_STUDIES:
+        raise Refused(f"One batch takes at most {MAX_STUDIES:,} studies. Narrow the dates.")
     with transaction.atomic():
         batch = batches.open_batch(Batch.Origin.PACS, admin, label=label)
         Source.objects.bulk_create(
@@ -91,9 +94,9 @@ def _pull(pacs: Pacs, source: Source, modality: str, *, last_round: bool) -> Non
             pacs.retrieve(source.study_uid, source.series_uid, source.sop_uid, path)
             ingest_now(source, path)
     except PacsError as error:
-        pacs.blame(error)
-        if last_round or not isinstance(error, PassingError):
-            _settle(source, Status.FAILED, str(error))
+        pacs.raise_if_unavailable(error)
+        if last_round or not isinstance(error, TransientError):
+            _set_status(source, Status.FAILED, str(error))
 
 
 def _list_instances(pacs: Pacs, study: Source, modality: str) -> None:
@@ -101,7 +104,7 @@ def _list_instances(pacs: Pacs, study: Source, modality: str) -> None:
     matches = pacs.search(("studies", study.study_uid, "instances"), query, "SOPInstanceUID")
     instances = [_instance(study, match, modality) for match in matches]
     if not instances:
-        _settle(study, Status.FAILED, "The PACS has no instances of this study.")
+        _set_status(study, Status.FAILED, "The PACS has no instances of this study.")
         return
     with transaction.atomic():
         deleted, _ = Source.objects.filter(pk=study.pk, status=Status.WAITING).delete()
@@ -125,5 +128,5 @@ def _instance(study: Source, match: Match, modality: str) -> Source:
     return source
 
 
-def _settle(source: Source, status: str, reason: str) -> None:
+def _set_status(source: Source, status: str, reason: str) -> None:
     Source.objects.filter(pk=source.pk, status=Status.WAITING).update(status=status, reason=reason)

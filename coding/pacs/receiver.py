@@ -22,7 +22,7 @@ from pynetdicom.transport import ThreadedAssociationServer
 from coding.errors import Refused
 from coding.jobs.queue import due_jobs
 from coding.jobs.running import run_next
-from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, keep_leases, repeating
+from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, keep_leases, repeating, repeating_each
 from coding.models import Batch, Job
 from coding.pacs import chores, storing
 from coding.pacs.association import IncomingAssociation
@@ -112,23 +112,22 @@ class Receiver(ThreadedAssociationServer):
 
 @contextmanager
 def following_up(batches: OpenBatches) -> Iterator[None]:
-    """Describe what has arrived and finish its batches, so that no server has to be running."""
-
-    def heartbeat() -> None:
-        batches.tend()
-        keep_leases()
-        chores.schedule()
+    """While the block runs, describe received images and finish their batches, so that no other worker is needed."""
 
     def work() -> bool:
-        # Senders go first. A niced thread would not do: starved while it held a lock, it would stall them.
+        # While images arrive, run only overdue jobs. A low-priority thread could stall senders by holding a lock.
         overdue = {"created__lt": timezone.now() - LONGEST_DEFERRAL} if batches.is_busy() else {}
         return run_next(_our_jobs().filter(**overdue))
 
     try:
-        with repeating(heartbeat, HEARTBEAT_SECONDS), repeating(work, POLL_SECONDS):
+        with (
+            repeating(keep_leases, HEARTBEAT_SECONDS),
+            repeating_each([batches.close_or_renew, chores.schedule], HEARTBEAT_SECONDS),
+            repeating(work, POLL_SECONDS),
+        ):
             yield
     finally:
-        batches.tend(closing=True)
+        batches.close_or_renew(closing=True)
         while run_next(_our_jobs().filter(kind="finish_batch")):
             pass
 
@@ -138,7 +137,7 @@ def _our_jobs() -> QuerySet[Job]:
 
 
 def answers(host: str, port: int, caller: str) -> bool:
-    """Whether a receiver there answers a C-ECHO."""
+    """Whether a receiver at this address answers a C-ECHO."""
     entity = AE(caller)
     entity.add_requested_context(VERIFICATION)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = 10

@@ -1,4 +1,4 @@
-"""Group what arrives into batches: one for each caller, until it pauses."""
+"""Group received images into batches. Each caller has one open batch, which is closed when the caller pauses."""
 
 import threading
 import time
@@ -17,11 +17,11 @@ from coding.storage.scratch import process_name
 
 PAUSE_SECONDS = 60
 LONGEST_SECONDS = 3600
-"""A sender that never pauses still gets batches that finish."""
+"""A batch is closed after this long, even if its sender never pauses."""
 
 
 @dataclass(eq=False)
-class _Open:
+class _OpenBatch:
     caller: str
     batch: Batch
     arriving: int = 0
@@ -34,52 +34,52 @@ class OpenBatches:
     def __init__(self, pause_seconds: float = PAUSE_SECONDS) -> None:
         self._pause_seconds = pause_seconds
         self._lock = threading.Lock()
-        self._open: list[_Open] = []
+        self._open: list[_OpenBatch] = []
 
     @contextmanager
     def batch_of(self, caller: str) -> Iterator[Batch]:
-        """The batch stays open while it is held."""
+        """The caller's open batch, which is not closed until the `with` block ends."""
         with self._lock:
-            held = self._current(caller) or self._start(caller)
-            held.arriving += 1
+            entry = self._current(caller) or self._start(caller)
+            entry.arriving += 1
         try:
-            yield held.batch
+            yield entry.batch
         finally:
             with self._lock:
-                held.arriving -= 1
-                held.last_used = time.monotonic()
+                entry.arriving -= 1
+                entry.last_used = time.monotonic()
 
     def is_busy(self) -> bool:
-        """Whether the next image is likely to be on its way."""
-        return any(held.arriving or time.monotonic() - held.last_used < 0.5 for held in list(self._open))
+        """Whether an image is being stored or has only just been, so that more are likely to follow."""
+        return any(entry.arriving or time.monotonic() - entry.last_used < 0.5 for entry in list(self._open))
 
-    def tend(self, *, closing: bool = False) -> None:
-        """Close what has come to an end, and renew the hold on the rest."""
+    def close_or_renew(self, *, closing: bool = False) -> None:
+        """Close the batches that are full or whose caller has paused, and renew the lease on the others."""
         with self._lock:
-            for held in list(self._open):
-                paused = time.monotonic() - held.last_used >= self._pause_seconds
-                if not held.arriving and (closing or paused or held.is_full):
-                    held.is_full = True
-                    batches.close(held.batch)
-                    Reception.objects.filter(batch=held.batch).delete()
-                    self._open.remove(held)
-            ours = [held.batch.pk for held in self._open]
+            for entry in list(self._open):
+                paused = time.monotonic() - entry.last_used >= self._pause_seconds
+                if not entry.arriving and (closing or paused or entry.is_full):
+                    entry.is_full = True
+                    batches.close(entry.batch)
+                    Reception.objects.filter(batch=entry.batch).delete()
+                    self._open.remove(entry)
+            ours = [entry.batch.pk for entry in self._open]
         if ours:
             Reception.objects.filter(batch__in=ours).update(lease=timezone.now() + LEASE)
 
-    def _current(self, caller: str) -> _Open | None:
-        held = next((held for held in self._open if held.caller == caller and not held.is_full), None)
-        if held is None:
+    def _current(self, caller: str) -> _OpenBatch | None:
+        entry = next((entry for entry in self._open if entry.caller == caller and not entry.is_full), None)
+        if entry is None:
             return None
-        # An admin may have erased it, or a worker closed it while the database was out of our reach.
-        is_open = Batch.objects.filter(pk=held.batch.pk, closed=False, finished=None).exists()
-        held.is_full = not is_open or time.monotonic() - held.opened > LONGEST_SECONDS
-        return None if held.is_full else held
+        # An admin may have erased it, or a worker closed it while the database was unreachable.
+        is_open = Batch.objects.filter(pk=entry.batch.pk, closed=False, finished=None).exists()
+        entry.is_full = not is_open or time.monotonic() - entry.opened > LONGEST_SECONDS
+        return None if entry.is_full else entry
 
-    def _start(self, caller: str) -> _Open:
+    def _start(self, caller: str) -> _OpenBatch:
         with transaction.atomic():
             label = f"From {caller}, {timezone.localtime():%Y-%m-%d %H:%M}"
             batch = batches.open_batch(Batch.Origin.RECEIVER, None, label=label)
             Reception.objects.create(batch=batch, process=process_name(), lease=timezone.now() + LEASE)
-        self._open.append(_Open(caller, batch))
+        self._open.append(_OpenBatch(caller, batch))
         return self._open[-1]

@@ -1,4 +1,4 @@
-"""Name, change and remove a PACS. No message here repeats an address: it may have been typed with a password."""
+"""Add, change and remove a PACS. Messages never repeat its address, which may have been typed with a password."""
 
 import base64
 import re
@@ -29,7 +29,7 @@ def save_server(
     token: str = "",
     forget_credentials: bool = False,
 ) -> PacsServer:
-    """With no new credentials the stored ones stay, but they never follow the server to another host."""
+    """Save a PACS's settings. Stored credentials are kept unless new ones are given or the host changes."""
     server = server or PacsServer()
     url, name_in_url, password_in_url = _without_credentials(url)
     username, password = username.strip() or name_in_url, password or password_in_url
@@ -84,7 +84,7 @@ def server_of(job: Job) -> PacsServer:
 
 
 def stop_jobs(admin: User, server: PacsServer) -> None:
-    """Each ends after the few images that it has in hand."""
+    """Stop this PACS's pulls and reports. A running job first finishes the few images that it is working on."""
     with transaction.atomic():
         stopped = {"state": JobState.FAILED, "error": "An admin stopped it.", "ended": timezone.now()}
         if jobs_of(server).filter(ended=None).update(**stopped):

@@ -1,4 +1,4 @@
-"""Search a PACS for studies. Of each, only what is needed to choose it is passed on, and nothing is stored."""
+"""Search a PACS for studies. The results hold only what is needed to choose a study, and are not stored."""
 
 import re
 from dataclasses import dataclass
@@ -31,12 +31,15 @@ class Criteria:
         return {keyword: value for keyword, value in asked.items() if value}
 
     def fits(self, description: str) -> bool:
-        """A PACS that gives no description has the last word."""
+        """Whether a study's description matches. A study without a description is taken to match, as the PACS says."""
         parts = self.description.casefold().split("*")
         return not description or all(part.strip() in description.casefold() for part in parts)
 
     def _wildcard(self) -> str:
-        """Looser than what was typed: Orthanc does not decode %20, and others part values at a comma."""
+        """The description as a pattern for the PACS, with * in place of spaces and punctuation.
+
+        Orthanc does not decode %20, and other servers split values at a comma. `fits` filters the results exactly.
+        """
         words = re.findall("[A-Za-z0-9]+", self.description) or re.findall(r"\w+", self.description)
         return f"*{'*'.join(words)}*" if words else ""
 
@@ -57,7 +60,7 @@ class Studies:
 
 
 def find_studies(server: PacsServer, *, offset: int = 0, limit: int, **criteria: Any) -> Studies:
-    """Some of the matches, in the server's order. The keywords are the fields of `Criteria`."""
+    """One page of matching studies, in the server's order. The keywords are the fields of `Criteria`."""
     wanted = Criteria(**criteria)
     query = {**wanted.query(), "includefield": _SHOWN}
     found: list[Study] = []

@@ -20,7 +20,7 @@ def schedule() -> None:
 
 
 def waiting_for(server: PacsServer) -> QuerySet[SentReport]:
-    waiting = server.reports.to_withdraw().values("pk")  # Apart, or sorting by id would read all of its reports.
+    waiting = server.reports.to_withdraw().values("pk")  # A subquery, or sorting by id would read every report.
     return SentReport.objects.filter(pk__in=waiting).select_related("source", "server").order_by("id")
 
 
@@ -32,7 +32,10 @@ def due_for(server: PacsServer) -> QuerySet[SentReport]:
 
 
 def is_taken_back(report: SentReport) -> bool:
-    """A code that a reviewer replaced with another is not taken back: the next sending corrects it."""
+    """Whether the reported code has been taken back.
+
+    A code that a reviewer directly replaced with another does not count: the next report corrects it.
+    """
     image = report.image
     if image.state != State.CODED:
         return True
@@ -42,7 +45,7 @@ def is_taken_back(report: SentReport) -> bool:
 
 
 def mark_taken_back(server: PacsServer) -> None:
-    """Look through the images that have changed since the last look."""
+    """Mark for withdrawal the reports whose codes have been taken back since the last check."""
     newest = Site.current().change
     for start in range(server.checked_change, newest, CHANGES_AT_ONCE):
         end = min(start + CHANGES_AT_ONCE, newest)
@@ -67,7 +70,7 @@ def try_now(server: PacsServer) -> None:
 
 
 def give_up(admin: User, server: PacsServer) -> None:
-    """For a PACS that will never take them. What was kept of erased images for their sake is deleted."""
+    """Cancel this PACS's waiting withdrawals, and delete the UIDs of erased images that were kept for them."""
     with transaction.atomic():
         Site.locked()
         waiting = server.reports.to_withdraw()

@@ -1,6 +1,7 @@
 """Send a report that withdraws a code which was reopened, undone, disputed or erased.
 
-What is waiting is recorded in the reports' own rows, so the job ends even if a PACS is away, and a kill loses nothing.
+Waiting withdrawals are recorded in the reports' own rows. So the job can end while a PACS is unavailable, and nothing
+is lost if its worker is killed.
 """
 
 from datetime import timedelta
@@ -13,7 +14,7 @@ from coding.errors import Retry
 from coding.jobs.kinds import CONTINUE
 from coding.models import AuditEvent, Job, PacsServer, SentReport, Site
 from coding.models.pacs import Instance
-from coding.pacs.dicomweb import Pacs, PacsError, PassingError
+from coding.pacs.dicomweb import Pacs, PacsError, TransientError
 from coding.pacs.filing import file_report, record_outcome, report_uid
 from coding.pacs.originals import Located, locate, reports_in
 from coding.pacs.withdrawals import due_for, is_taken_back, mark_taken_back
@@ -50,14 +51,14 @@ def _withdraw_from(server: PacsServer, reports: list[SentReport]) -> None:
                 try:
                     _withdraw(pacs, report)
                 except PacsError as error:
-                    pacs.blame(error)
-                    later = timezone.now() + (AFTER_AN_OUTAGE if isinstance(error, PassingError) else AFTER_A_REFUSAL)
+                    pacs.raise_if_unavailable(error)
+                    later = timezone.now() + (AFTER_AN_OUTAGE if isinstance(error, TransientError) else AFTER_A_REFUSAL)
                     SentReport.objects.to_withdraw().filter(pk=report.pk).update(
                         problem=str(error), withdraw_after=later
                     )
     except (Retry, PacsError) as error:
-        is_harmless = isinstance(error, Retry) or server.needs_credentials  # Another worker may have the right key.
-        problem, again = str(error), timezone.now() + (AFTER_AN_OUTAGE if is_harmless else AFTER_A_REFUSAL)
+        retry_soon = isinstance(error, Retry) or server.needs_credentials  # Another worker may have the right key.
+        problem, again = str(error), timezone.now() + (AFTER_AN_OUTAGE if retry_soon else AFTER_A_REFUSAL)
     PacsServer.objects.filter(pk=server.pk).update(problem=problem, withdraw_after=again)
 
 
@@ -74,7 +75,7 @@ def _withdraw(pacs: Pacs, report: SentReport) -> None:
 
 
 def _locate(pacs: Pacs, original: Instance) -> Located | None:
-    """If the PACS has deleted the original but kept our report, the report tells whose study it is."""
+    """Look up the original's patient and study. If the PACS has deleted the original, use one of our reports on it."""
     if located := locate(pacs, original):
         return located
     series = report_uid(Site.current(), original)
@@ -91,13 +92,13 @@ def _still_to_withdraw(pk: int, original: Instance) -> tuple[SentReport, str] | 
     if not is_taken_back(report):
         SentReport.objects.filter(pk=pk).update(withdraw_after=None, problem="")
         return None
-    if report.source_id is None and _has_successor(report, original):
+    if report.source_id is None and _was_reported_again(report, original):
         record_outcome(report, report.number, "")
         return None
     return report, ""
 
 
-def _has_successor(report: SentReport, original: Instance) -> bool:
+def _was_reported_again(report: SentReport, original: Instance) -> bool:
     """Whether the original has been imported, coded and reported again since it was erased. That code must stay."""
     others = SentReport.objects.standing().filter(image__instance=pseudonym(Site.current(), "instance", original.uid))
     return any(

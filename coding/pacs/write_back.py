@@ -21,12 +21,12 @@ from coding.pacs.servers import server_of
 
 SENT, CORRECTED, UNCHANGED, NOT_IN_PACS, FAILED = OUTCOMES = "sent", "corrected", "unchanged", "not_in_pacs", "failed"
 IMAGES_PER_TURN = 200
-ASKED_PER_TURN = 20
+LOOKUPS_PER_TURN = 20
 FAILURES_KEPT = 100
 
 
 def start_write_back(admin: User, server: PacsServer, filters: Mapping[str, Any]) -> Job:
-    """`filters` are those of `IMAGE_FILTERS`."""
+    """Start sending reports on the confirmed codes that fit `filters`, which are those of `IMAGE_FILTERS`."""
     filters = {name: value for name, value in filters.items() if value}
     _confirmed(filters)
     if server.needs_credentials:
@@ -54,7 +54,7 @@ def write_back_job(job: Job) -> object:
         for image_id, code in turn:
             if has[image_id] == {code}:
                 outcome = UNCHANGED
-            elif (asked := asked + 1) > ASKED_PER_TURN:
+            elif (asked := asked + 1) > LOOKUPS_PER_TURN:
                 break
             else:
                 outcome = _outcome(pacs, server, image_id, job)
@@ -75,14 +75,14 @@ def _outcome(pacs: Pacs, server: PacsServer, image_id: int, job: Job) -> str:
     except PacsError as error:
         # The turn may end here, and what it has sent so far should still count as sent.
         Job.objects.filter(pk=job.pk).update(arguments=job.arguments)
-        pacs.blame(error)
+        pacs.raise_if_unavailable(error)
         if len(job.arguments["failures"]) < FAILURES_KEPT:
             job.arguments["failures"].append({"image_id": image_id, "reason": str(error)})
         return FAILED
 
 
 def _send(pacs: Pacs, server: PacsServer, image_id: int) -> str:
-    """To each original that has a report already, or else to the one that was imported last."""
+    """Report an image's code on each original that has a report already, or else on the one imported last."""
     reported = [report.original for report in SentReport.objects.filter(server=server, image=image_id)]
     outcomes = {_send_to(pacs, server, image_id, original) for original in reported if original} - {NOT_IN_PACS}
     if outcomes:

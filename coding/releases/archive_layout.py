@@ -9,11 +9,11 @@ from retrieval.scheme import AXES
 CARD, MANIFEST, CONTENTS, SEARCH = CARD_FILE, "manifest.jsonl", "contents.jsonl", "search.json"
 REMOVALS, README, SUMS = "removals.jsonl", "README.txt", "SHA256SUMS"
 
-MOST_IMAGES = 2_000_000
-MOST_DIRECTORY_BYTES = 200 << 20
-MOST_DOCUMENT_BYTES = 16 << 20
-MOST_LINE_BYTES = 64 << 10
-MOST_SCAN_BYTES = 9 << 30
+MAX_IMAGES = 2_000_000
+MAX_DIRECTORY_BYTES = 200 << 20
+MAX_DOCUMENT_BYTES = 16 << 20
+MAX_LINE_BYTES = 64 << 10
+MAX_SCAN_BYTES = 9 << 30
 
 Schema = dict[str, Any]
 
@@ -50,7 +50,7 @@ CARD_SCHEMA = _record(
     created=_like(r"[0-9]{4}-[0-9-]{5}T[0-9:.]{8,15}[+-][0-9:]{5}"),
     software=_text(100),
     scheme_version=_text(40),
-    images={**_NUMBER, "maximum": MOST_IMAGES},
+    images={**_NUMBER, "maximum": MAX_IMAGES},
     patients=_COUNT,
     images_without_patient=_COUNT,
     codes=_counts(_CODE),

@@ -1,4 +1,4 @@
-"""Repeat here a blackout that another site has made, so that the image stays one image."""
+"""Apply another site's blackout to our copy of the image, instead of storing a second image."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,7 +32,10 @@ def boxes_in(image: Image) -> set[Box]:
 
 
 def is_same_picture(image: Image, other: StoredScan) -> bool:
-    """Apart from blackouts. A number alone does not tell: a site restored from a backup uses numbers again."""
+    """Whether two stored copies show the same pixels outside their blackouts.
+
+    A release's image number does not prove that: a site that was restored from a backup uses numbers again.
+    """
     boxes = boxes_in(image) | boxes_of(other)
     with files.open_scan(image.stem) as scan:
         if scan.frames != other.frames:
@@ -44,7 +47,7 @@ def is_same_picture(image: Image, other: StoredScan) -> bool:
 
 
 def take_copy(admin: User | None, image: Image, copy: Path) -> bool:
-    """Replace the image's stored copy if this one has more blacked out. What was blacked out here stays so."""
+    """Replace the image's stored copy with `copy` if that has more blacked out. Our own blackouts are kept."""
     with copy.open("rb") as file, scratch_file() as merged:
         theirs, ours = StoredScan(file), boxes_in(image)
         if boxes_of(theirs) <= ours:
@@ -56,7 +59,7 @@ def take_copy(admin: User | None, image: Image, copy: Path) -> bool:
 
 
 def black_out(admin: User | None, image: Image, boxes: Sequence[Sequence[float]]) -> bool:
-    """False if it has these boxes already."""
+    """Black out these boxes in the image. Returns False if they were all blacked out already."""
     lacking = {(left, top, right, bottom) for left, top, right, bottom in boxes} - boxes_in(image)
     if lacking:
         with scratch_file() as copy:
@@ -69,6 +72,6 @@ def black_out(admin: User | None, image: Image, boxes: Sequence[Sequence[float]]
 def _replace(admin: User | None, image: Image, copy: Path) -> None:
     was_flagged = image.flag == Flag.READER
     screening.replace_stored_copy(admin, image, copy)
-    if was_flagged:  # The other site's reviewer has not seen what a reader here may have seen.
+    if was_flagged:  # Keep our reader's flag: the other site's blackout may not cover what they saw.
         with changing_references() as site:
             screening.set_flag(site, [image.pk], Flag.READER)

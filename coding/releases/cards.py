@@ -14,7 +14,7 @@ from coding.site.pseudonyms import keyed_digest
 from retrieval.scheme.tree import VERSION
 
 LONGEST = {"name": 100, "description": 2000, "licence": 200, "citation": 1000}
-"""What an admin types, in characters."""
+"""The most characters in each field that an admin types."""
 SCHEME_CREDIT = (
     "Lehmann TM, Schubert H, Keysers D, Kohnen M, Wein BB. The IRMA code for unique classification of medical images. "
     "Proceedings SPIE 2003; 5033: 440-451."
@@ -22,7 +22,7 @@ SCHEME_CREDIT = (
 
 
 def origin_of(site: Site) -> str:
-    """The same in all of a site's releases, so that another site knows their images and patients again."""
+    """The id of this site in all its releases, by which another site recognises images and patients that it has."""
     return keyed_digest(site, "origin", "")[:32]
 
 

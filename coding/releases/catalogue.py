@@ -1,4 +1,4 @@
-"""The releases that are whole."""
+"""Look up finished releases."""
 
 from django.db.models import QuerySet
 

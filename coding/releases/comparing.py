@@ -12,8 +12,8 @@ from coding.storage.chunks import in_chunks
 
 CHANGES = ("added", "removed", "recoded", "unchanged")
 PAGE = 100
-MOST_COMPARED_AT_ONCE = 100_000
-"""For a page or a request. The command has no limit."""
+MAX_COMPARED_AT_ONCE = 100_000
+"""How many images one page or API request compares. The command has no limit."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Difference:
 
 
 def differences(old: Release, new: Release, after: int = 0) -> Iterator[Difference]:
-    """Every image of either release, in the order of their ids here."""
+    """Yield a `Difference` for every image of either release, in the order of their ids at this site."""
 
     def codes(release: Release, side: int) -> Iterator[tuple[int, int, str]]:
         for chunk in in_chunks(release.images.filter(image__gt=after), "image_id", "code"):
@@ -46,10 +46,10 @@ def code_counts(old: Release, new: Release) -> list[dict[str, Any]]:
 
 
 def comparison_page(old: Release, new: Release, after: int = 0) -> dict[str, Any]:
-    """`counts` is None unless this page's walk covered both releases whole."""
+    """One page of differences. Its `counts` is None unless both releases were compared in full for this page."""
     counts, shown = dict.fromkeys(CHANGES, 0), list[Difference]()
     walk, last, following = differences(old, new, after), after, None
-    for difference in itertools.islice(walk, MOST_COMPARED_AT_ONCE):
+    for difference in itertools.islice(walk, MAX_COMPARED_AT_ONCE):
         counts[difference.change] += 1
         last = difference.image_id
         if difference.change == "unchanged":

@@ -1,4 +1,4 @@
-"""Freeze the references as they are at one moment, without holding up the readers."""
+"""Cut a release: freeze the references as they are at one moment, while readers carry on working."""
 
 import re
 import secrets
@@ -24,11 +24,12 @@ from coding.site.pseudonyms import shown
 from coding.storage.chunks import in_chunks
 
 CHUNK = 2000
-MOST_PASSES = 5
+MAX_PASSES = 5
 _NOTHING_TO_RELEASE = "There are no references to release yet. Code or import some images; the demo does not count."
 
 
 def checked(typed: Mapping[str, str]) -> dict[str, str]:
+    """Tidy and check the typed name, description, licence and citation, and that there is something to release."""
     texts = {field: " ".join(typed.get(field, "").split()) for field in LONGEST}
     for field, text in texts.items():
         if len(text) > LONGEST[field] or re.search("[\0-\x1f\ud800-\udfff]", text):
@@ -45,7 +46,7 @@ def checked(typed: Mapping[str, str]) -> dict[str, str]:
 def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Release:
     with changing_references():
         texts = checked(typed)
-        Release.objects.filter(name=texts["name"]).delete()  # What a killed try has left.
+        Release.objects.filter(name=texts["name"]).delete()  # Left by an attempt that was killed.
         release = Release.objects.create(name=texts["name"])
     try:
         card = new_card(release, texts, _freeze(release, progress))
@@ -63,7 +64,7 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
 
 
 def flagged_references() -> QuerySet[Image]:
-    """A release lists these, but withholds them until their flags are cleared."""
+    """The flagged references. A release lists them, but withholds them until their flags are cleared."""
     return Image.objects.references().filter(demo=False, flag__gt="")
 
 
@@ -72,7 +73,7 @@ def unscreened_references() -> QuerySet[Image]:
 
 
 def _screen_references(progress: Progress) -> None:
-    """Here and now, since workers put screening off for as long as anything is being imported."""
+    """Screen the unscreened references now. Workers would put that off for as long as any import is running."""
     total, done = unscreened_references().count(), 0
     for chunk in in_chunks(unscreened_references(), "pk", "change"):
         for pk, _ in chunk:
@@ -83,10 +84,13 @@ def _screen_references(progress: Progress) -> None:
 
 
 def _freeze(release: Release, progress: Progress) -> datetime:
-    """Copy in short transactions, then copy again what changed meanwhile. The last of those fixes the moment."""
+    """Copy the references into the release, and return the moment at which the copy was exact.
+
+    They are copied in short transactions, and those that changed meanwhile are copied again.
+    """
     total, done = Tally.by_state(demo=False)[State.CODED], 0
     todo: QuerySet[Image] = Image.objects.references().filter(demo=False)
-    for _ in range(MOST_PASSES):
+    for _ in range(MAX_PASSES):
         _screen_references(progress)
         since = Site.current().change
         splits.assign_splits()

@@ -1,4 +1,4 @@
-"""A stored copy from another site. `StoredScan` trusts its file, so the file's index is looked at first."""
+"""Check a stored copy from another site. `StoredScan` trusts its file, so the file's index is validated first."""
 
 import json
 import math
@@ -19,7 +19,7 @@ from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
 from coding.imaging.stored import StoredScan
 
-MOST_INDEX_BYTES = 64 << 20
+MAX_INDEX_BYTES = 64 << 20
 _NOT_ALLOWED = "its header holds text that is not on the allow-list"
 
 
@@ -43,9 +43,9 @@ def _index_of(file: BinaryIO) -> dict[str, Any]:
     _require(end > 0)
     file.seek(end)
     length, _ = struct.unpack("<II", file.read(8))
-    _require(length <= min(end, MOST_INDEX_BYTES))
+    _require(length <= min(end, MAX_INDEX_BYTES))
     file.seek(end - length)
-    return json.loads(bytes(imagecodecs.zstd_decode(file.read(length), out=np.empty(MOST_INDEX_BYTES, np.uint8).data)))
+    return json.loads(bytes(imagecodecs.zstd_decode(file.read(length), out=np.empty(MAX_INDEX_BYTES, np.uint8).data)))
 
 
 def _check_index(index: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Take in another site's release. It can be run again after any interruption, and doubles nothing."""
+"""Import another site's release. An interrupted import can be run again, and creates no duplicates."""
 
 import itertools
 from pathlib import Path
@@ -25,12 +25,12 @@ CHUNK = 32
 
 
 def import_release(admin: User | None, path: Path, progress: Progress) -> dict[str, Any]:
-    """A release that is known is gone through too: a newer archive of it may tell of removals."""
+    """Import the archive at `path`. A known release is read again too, since its archive may list new removals."""
     with open_archive(path) as archive:
         total = archive.card["images"]
         archive.check(method_at(Site.current()).descriptor, lambda done, _: progress(done // 2, total))
         release = _open_release(admin, archive)
-        done, standing = 0, 0
+        done, kept_by_readers = 0, 0
         if release.batch_id:  # Otherwise it was cut here.
             removals.note_removals(release, archive.removals())
             images = archive.images()
@@ -39,8 +39,8 @@ def import_release(admin: User | None, path: Path, progress: Progress) -> dict[s
                 done += len(chunk)
                 progress((total + done) // 2, total)
             removals.apply_removals(admin, release)
-            standing = removals.drop_the_rest(admin, release)
-        return _finish(admin, archive, release, standing)
+            kept_by_readers = removals.drop_unlisted_images(admin, release)
+        return _finish(admin, archive, release, kept_by_readers)
 
 
 def _open_release(admin: User | None, archive: Archive) -> Release:
@@ -49,7 +49,7 @@ def _open_release(admin: User | None, archive: Archive) -> Release:
         release = Release.objects.filter(checksum=archive.checksum).select_related("batch").first()
         if release and (release.finished or (release.batch and not release.batch.finished)):
             return release
-        if release:  # Its batch was erased before it was whole.
+        if release:  # Its batch was erased before the import finished.
             release.delete()
         name = card["name"]
         if Release.objects.filter(name=name).exists():
@@ -85,8 +85,11 @@ def _has_entry(term: dict[str, str]) -> bool:
     return LocalTerm.objects.filter(kind=LocalTerm.Kind.ENTRY, axis=term["axis"], path=term["path"]).exists()
 
 
-def _finish(admin: User | None, archive: Archive, release: Release, standing: int) -> dict[str, Any]:
-    """`standing` is how many dropped images stay references by a reader's decision."""
+def _finish(admin: User | None, archive: Archive, release: Release, kept_by_readers: int) -> dict[str, Any]:
+    """Mark the release as imported, and return the counts.
+
+    `kept_by_readers` is the number of dropped images that stay references because a reader here has coded them.
+    """
     origin, rows = Origin(release), release.images.exclude(salt="")
     later = origin.superseded_by if release.batch_id else None
     present, coded = rows.count(), rows.filter(image__code=F("code")).count()
@@ -115,11 +118,11 @@ def _finish(admin: User | None, archive: Archive, release: Release, standing: in
             Release.objects.filter(pk=release.pk).update(changes={})
             AuditEvent.log(admin, "release imported", release=release.pk, batch=release.batch_id, count=present)
     facts = {"release": release.pk, "name": release.name, "known": known, "superseded_by": later and later.name}
-    return {**facts, **counts, "coded_otherwise": 0 if known else otherwise + standing}
+    return {**facts, **counts, "coded_otherwise": 0 if known else otherwise + kept_by_readers}
 
 
 def _adopt_calibration(site: Site, search: dict[str, Any]) -> None:
-    """So that a site with no other references is as sure as the first was, until workers have made its own."""
+    """Use the sender's calibration until workers have fitted our own, so that both sites give the same confidences."""
     key = method_at(site).descriptor.key
     if search["descriptor"] == key and _same_form(search["calibration"], Calibration().to_json()):
         Site.write(calibration=search["calibration"], descriptor=key)

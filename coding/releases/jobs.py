@@ -52,6 +52,6 @@ def import_job(job: Job) -> dict[str, Any]:
         except Refused:
             default_storage.delete(upload)
             raise
-        job.save(update_fields=["arguments"])  # For a second run, which would find no archive.
+        job.save(update_fields=["arguments"])  # If the job runs again, the archive will be gone.
     default_storage.delete(upload)
     return job.arguments["result"]

@@ -13,7 +13,10 @@ from coding.releases.origins import Origin, add_changes, mention_of
 def give_labels(
     site: Site, origin: Origin, rows: Mapping[int, ReleasedImage], earlier: Mapping[int, ReleasedImage]
 ) -> None:
-    """`rows` are by image id, and `earlier` by number. A reader's decision here stands."""
+    """Give images the release's codes, findings, regions, patients and splits. A reader's decision here is kept.
+
+    `rows` are this release's, by image id. `earlier` are those of earlier releases, by number.
+    """
     step, decisions, note = uuid4(), [], f"From {mention_of(origin.release)}"
     for image in Image.objects.kept().filter(pk__in=rows).select_related("decision").order_by("pk"):
         row = rows[image.pk]
@@ -30,7 +33,7 @@ def give_labels(
 
 
 def _set_finding_and_regions(site: Site, image: Image, row: ReleasedImage, earlier: ReleasedImage | None) -> None:
-    """A label that the release lacks is taken away only if the release before gave it."""
+    """Copy the row's finding and regions. One that the row lacks is removed only if an earlier release gave it."""
     before = image.finding, image.given_regions
     if row.finding or (earlier and earlier.finding == image.finding):
         image.finding = row.finding
@@ -42,18 +45,21 @@ def _set_finding_and_regions(site: Site, image: Image, row: ReleasedImage, earli
 
 
 def take_back_codes(site: Site, origin: Origin, image_ids: Collection[int]) -> int:
-    """Each image gets the code that it has from elsewhere, or none. Returns how many are references no more."""
+    """Undo the codes that this origin gave. Each image falls back to its code from another source, if it has one.
+
+    Returns how many images are no longer references.
+    """
     step, decisions, elsewhere = uuid4(), [], origin.third_sites_rows(image_ids)
     for image in Image.objects.references().filter(pk__in=image_ids).select_related("decision").order_by("pk"):
-        standing = image.decision
-        if not (standing and origin.made(standing)):
+        current = image.decision
+        if not (current and origin.made(current)):
             continue
         if third := elsewhere.get(image.pk):
             code, note = third.code, f"From {mention_of(third.release)}"
         else:
-            while standing and origin.made(standing):
-                standing = standing.previous
-            code = standing.code if standing and standing.state == State.CODED else ""
+            while current and origin.made(current):
+                current = current.previous
+            code = current.code if current and current.state == State.CODED else ""
             note = "As before the releases." if code else f"Dropped by {mention_of(origin.release)}"
         decisions.append(_decision(origin, image, code, note, step))
     append(site, decisions)

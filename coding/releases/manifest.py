@@ -1,9 +1,10 @@
-"""What a release's checksum rests on. Changing any of these texts would break every release that has been cut.
+"""How a release's checksum is computed. Changing any of these encodings would break every existing release.
 
     checksum = SHA-256(card), which holds SHA-256(manifest), each line of which holds a seal
     seal     = SHA-256(a random salt, the stored copy's SHA-256, the patient's pseudonym, the finding, the regions)
 
-An erasure wipes the salt and what it sealed. The line stays, and no longer matches any picture or patient.
+Erasing an image deletes the salt and the sealed values. Its line stays, but can no longer be linked to any picture
+or patient.
 """
 
 import hashlib
@@ -45,9 +46,9 @@ def manifest_of(release: Release) -> Iterator[bytes]:
 
 
 def is_intact(release: Release) -> bool:
-    unsealed = (row for chunk in in_chunks(release.images.exclude(salt=""), "number") for row in chunk)
+    not_erased = (row for chunk in in_chunks(release.images.exclude(salt=""), "number") for row in chunk)
     return (
         sha256_of([release.card_text.encode()]) == release.checksum
         and sha256_of(manifest_of(release)) == release.card["manifest_sha256"]
-        and all(seal_of(row) == row.seal for row in unsealed)
+        and all(seal_of(row) == row.seal for row in not_erased)
     )

@@ -1,4 +1,4 @@
-"""What this site has imported from one other site, the releases' origin."""
+"""The releases that this site has imported from one other site, which is called their origin."""
 
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
@@ -14,7 +14,10 @@ def time_cut(release: Release) -> datetime:
 
 
 def _in_order(releases: Iterable[Release]) -> list[Release]:
-    """Oldest first. Format 1 gives only the second; within one, the release with the newest image is the later."""
+    """Sort releases, oldest first.
+
+    Format 1 is timed only to the second. Of two from the same second, the one with the newest image is the later.
+    """
     releases = list(releases)
     times = [time_cut(release) for release in releases]
 
@@ -28,7 +31,7 @@ def _in_order(releases: Iterable[Release]) -> list[Release]:
 
 
 class Origin:
-    """Read at one moment, from the point of view of the release that is being imported."""
+    """The site that `release` came from, with all the releases that we have from it at this moment."""
 
     def __init__(self, release: Release) -> None:
         self.release, self.key = release, release.card["origin"]
@@ -45,7 +48,10 @@ class Origin:
         return ReleasedImage.objects.filter(release__in=self.releases, image__isnull=False)
 
     def latest_rows(self, numbers: Collection[int]) -> dict[int, ReleasedImage]:
-        """By number. An image that was erased here stays erased, unless it only went with its whole batch."""
+        """The newest row for each of these image numbers.
+
+        Rows of images that were erased here are included, so that they stay erased, unless the whole batch was erased.
+        """
         rows = self.rows().filter(number__in=numbers).exclude(image__state=State.ERASED, image__batch__erased=True)
         order = [release.pk for release in self.releases]
         return {
@@ -56,7 +62,7 @@ class Origin:
         return Removal.objects.filter(origin=self.key)
 
     def with_another_source(self, image_ids: Collection[int]) -> set[int]:
-        """Those that this site also has from a file of its own, or from a third site's release."""
+        """The ids of the images that this site also has from a file of its own, or from a third site's release."""
         own = Image.objects.filter(pk__in=image_ids).exclude(batch__origin=Batch.Origin.RELEASE)
         third = ReleasedImage.objects.filter(release__in=self._foreign, image__in=image_ids)
         return {
@@ -66,7 +72,7 @@ class Origin:
         }
 
     def third_sites_rows(self, image_ids: Collection[int]) -> dict[int, ReleasedImage]:
-        """By image, from the latest release of each other origin."""
+        """These images' rows in the latest release of each other origin, by image id."""
         latest = {release.card["origin"]: release for release in self._foreign}.values()
         rows = ReleasedImage.objects.filter(release__in=latest, image__in=image_ids).select_related("release")
         return {row.image_id or 0: row for row in rows}
@@ -86,12 +92,12 @@ class Origin:
 
 
 def mention_of(release: Release) -> str:
-    """How the note of a release's decision ends."""
+    """The words that name a release at the end of a decision's note. `Origin.made` looks for them."""
     return f"release {release.name} ({release.checksum[:12]})."
 
 
 def add_changes(release: Release, **counts: int) -> None:
-    """Inside `changing_references()`, with the changes themselves, so that an interruption loses no count."""
+    """Add to the import's counts. Call this in the transaction that makes the changes, so that no count is lost."""
     if any(counts.values()):
         changes = Release.objects.values_list("changes", flat=True).get(pk=release.pk)
         changes.update({name: changes.get(name, 0) + count for name, count in counts.items() if count})

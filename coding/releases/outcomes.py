@@ -1,4 +1,4 @@
-"""What an import has done, in the words of the page and the command."""
+"""Describe the result of a release's import, for the page and the command."""
 
 from collections.abc import Mapping
 from typing import Any

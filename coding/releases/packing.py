@@ -1,4 +1,4 @@
-"""A release as one archive, from which another site can start."""
+"""Write a release as one archive, which another site can import."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""What a site has erased, blacked out, flagged or dropped since it released it, and the same at the second site."""
+"""Pass removals on between sites: images that were erased, blacked out, flagged or dropped after their release."""
 
 import itertools
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ Reason = Removal.Reason
 
 
 def removals_for(release: Release) -> Iterator[dict[str, Any]]:
-    """The lines for its archive. They cover all of its origin's releases, since a site may skip some."""
-    if release.batch_id:  # Only its origin can say; what was erased here is this site's own affair.
+    """The lines of an archive's list of removals. They cover all of the origin's releases, as a site may skip some."""
+    if release.batch_id:  # For an imported release, pass on only its origin's removals, not our own.
         for removals in in_chunks(Removal.objects.filter(origin=release.card["origin"]), "pk"):
             yield from ({"number": r.number, "reason": r.reason, "boxes": r.boxes} for r in removals)
         return
@@ -42,7 +42,7 @@ def removals_for(release: Release) -> Iterator[dict[str, Any]]:
 
 
 def note_removals(release: Release, lines: Iterator[dict[str, Any]]) -> None:
-    """Keep them for good, so that no older archive brings back what is gone."""
+    """Store an archive's removals permanently, so that importing an older archive brings nothing back."""
     origin = Origin(release)
     while chunk := list(itertools.islice(lines, CHUNK)):
         with changing_references():
@@ -91,7 +91,7 @@ def _black_out(admin: User | None, origin: Origin, removals: list[Removal]) -> N
 
 
 def _flag(admin: User | None, origin: Origin, removals: list[Removal]) -> None:
-    """Once, so that a reviewer here has the last word."""
+    """Flag the images that the sender has flagged. This happens only once, so a reviewer here can clear the flag."""
     with changing_references() as site:
         ids = set(_rows_of(origin, removals).filter(image__flag="").values_list("image", flat=True))
         screening.set_flag(site, list(ids), Flag.READER)
@@ -99,13 +99,16 @@ def _flag(admin: User | None, origin: Origin, removals: list[Removal]) -> None:
         add_changes(origin.release, flagged=len(ids))
 
 
-def drop_the_rest(admin: User | None, release: Release) -> int:
-    """Images of earlier releases that this one lacks stop being references. Returns how many a reader here keeps."""
-    origin, standing = Origin(release), set[int]()
+def drop_unlisted_images(admin: User | None, release: Release) -> int:
+    """Take back the codes of images that earlier releases had and this one lacks.
+
+    Returns how many of them stay references because a reader here has coded them.
+    """
+    origin, kept_by_readers = Origin(release), set[int]()
     still_listed = release.images.filter(Q(image=None) | Q(image=OuterRef("image")), number=OuterRef("number"))
     lacking = origin.rows().exclude(release=release).exclude(image__state=State.ERASED).exclude(Exists(still_listed))
     for chunk in in_chunks(lacking, "pk", "image", "number", size=CHUNK):
-        _erase_doubles(admin, origin, {image_id: number for _, image_id, number in chunk})
+        _erase_duplicates(admin, origin, {image_id: number for _, image_id, number in chunk})
         with changing_references() as site:
             if Origin(release).superseded_by:
                 return 0
@@ -113,12 +116,15 @@ def drop_the_rest(admin: User | None, release: Release) -> int:
             ids -= set(release.images.filter(image__in=ids).values_list("image", flat=True))
             add_changes(release, dropped=take_back_codes(site, origin, ids))
             by_readers = Image.objects.references().filter(pk__in=ids).exclude(decision__how=How.IMPORT)
-            standing.update(by_readers.values_list("pk", flat=True))
-    return len(standing)
+            kept_by_readers.update(by_readers.values_list("pk", flat=True))
+    return len(kept_by_readers)
 
 
-def _erase_doubles(admin: User | None, origin: Origin, numbers: dict[int, int]) -> None:
-    """Earlier versions stored a blacked-out image beside its old self. `numbers` are by image id."""
+def _erase_duplicates(admin: User | None, origin: Origin, numbers: dict[int, int]) -> None:
+    """Erase old copies of blacked-out images, which earlier versions kept beside the new copy.
+
+    `numbers` gives the release's number for each image id.
+    """
     successors = origin.release.images.filter(number__in=numbers.values(), image__stem__gt="")
     stems = dict(successors.values_list("number", "image__stem"))
     suspects = {image_id for image_id, number in numbers.items() if number in stems}
@@ -126,7 +132,7 @@ def _erase_doubles(admin: User | None, origin: Origin, numbers: dict[int, int]) 
         return
     for image in Image.objects.kept().filter(pk__in=suspects - origin.with_another_source(suspects)):
         with files.open_scan(stems[numbers[image.pk]]) as successor:
-            is_double = blackouts.is_same_picture(image, successor)
-        if is_double:
+            is_duplicate = blackouts.is_same_picture(image, successor)
+        if is_duplicate:
             with changing_references():
                 add_changes(origin.release, blacked_out=erase_images(admin, Image.objects.filter(pk=image.pk)))

@@ -1,4 +1,4 @@
-"""Read a release archive, which may be damaged or forged. Members are asked for by name, and none is extracted."""
+"""Read a release archive, which may be damaged or forged. Members are read by name, never extracted to a folder."""
 
 import base64
 import io
@@ -40,7 +40,7 @@ class BadRelease(Refused):
 
 @dataclass
 class Packed:
-    """One image of the manifest. Its row has no salt if it has been withdrawn."""
+    """One image in an archive. If it has been withdrawn, its row has no salt."""
 
     row: ReleasedImage
     study: str = ""
@@ -50,8 +50,8 @@ class Packed:
 
 class _BoundedDirectory(io.BufferedReader):
     def read(self, size: int | None = -1, /) -> bytes:
-        if size and size > layout.MOST_DIRECTORY_BYTES:
-            raise BadRelease(f"it lists more than {layout.MOST_IMAGES:,} files")
+        if size and size > layout.MAX_DIRECTORY_BYTES:
+            raise BadRelease(f"it lists more than {layout.MAX_IMAGES:,} files")
         return super().read(size)
 
 
@@ -67,9 +67,9 @@ class Archive:
     def __init__(self, members: zipfile.ZipFile, size: int) -> None:
         self._members = members
         self.last_number = 0
-        """Known once it has been checked."""
-        # Stored copies are compressed already, so a true archive hardly grows when it is unpacked.
-        if sum(member.file_size for member in members.infolist()) > 20 * size + 4 * layout.MOST_DOCUMENT_BYTES:
+        """The highest image number in the archive. `check` sets it."""
+        # Stored copies are compressed already, so a genuine archive hardly grows when it is unpacked.
+        if sum(member.file_size for member in members.infolist()) > 20 * size + 4 * layout.MAX_DOCUMENT_BYTES:
             raise BadRelease("it would unpack to far more than any release does")
         text = self._document(layout.CARD)
         self.checksum, self.card = sha256_of([text]), _parsed(layout.CARD, text, {"type": "object"})
@@ -84,7 +84,7 @@ class Archive:
         self.search = _parsed(layout.SEARCH, self._document(layout.SEARCH), layout.SEARCH_SCHEMA)
 
     def check(self, descriptor: Descriptor, progress: Progress) -> None:
-        """Everything, before anything is stored."""
+        """Check every image, seal and removal. Call this before anything is stored."""
         codes: Counter[str] = Counter()
 
         def lines() -> Iterator[bytes]:
@@ -108,9 +108,9 @@ class Archive:
             return
         # An older archive tells only of its own images, and not where they were blacked out.
         reasons = {"erased": Removal.Reason.ERASED, **dict.fromkeys(("flagged", "blacked out"), Removal.Reason.FLAGGED)}
-        for held in self._lines(layout.CONTENTS, layout.CONTENTS_SCHEMA):
-            if reason := reasons.get(str(held.get("withdrawn"))):
-                yield {"number": held["number"], "reason": reason, "boxes": []}
+        for content in self._lines(layout.CONTENTS, layout.CONTENTS_SCHEMA):
+            if reason := reasons.get(str(content.get("withdrawn"))):
+                yield {"number": content["number"], "reason": reason, "boxes": []}
 
     def images(self) -> Iterator[Packed]:
         last = 0
@@ -118,15 +118,17 @@ class Archive:
             self._lines(layout.MANIFEST, layout.MANIFEST_SCHEMA),
             self._lines(layout.CONTENTS, layout.CONTENTS_SCHEMA),
         )
-        for count, (listed, held) in enumerate(itertools.zip_longest(*lists), 1):
-            if not (listed and held and last < listed["number"] == held["number"] and count <= self.card["images"]):
+        for count, (listed, content) in enumerate(itertools.zip_longest(*lists), 1):
+            if not (
+                listed and content and last < listed["number"] == content["number"] and count <= self.card["images"]
+            ):
                 raise BadRelease(f"its manifest and its contents disagree at line {count}")
             row = ReleasedImage(**{name: listed[name] for name in LISTED})
             last = row.number = int(row.number)
-            yield Packed(row) if "withdrawn" in held else _unsealed(row, held)
+            yield Packed(row) if "withdrawn" in content else _with_sealed_values(row, content)
 
     def copy_scan(self, row: ReleasedImage, target: Path) -> None:
-        with self._open(layout.scan_name(row.number), layout.MOST_SCAN_BYTES) as member, target.open("wb") as copy:
+        with self._open(layout.scan_name(row.number), layout.MAX_SCAN_BYTES) as member, target.open("wb") as copy:
             copy.writelines(blocks_of(member))
         if files.digest_of(target) != row.scan_digest:
             raise BadRelease(f"image {row.number} does not match its checksum")
@@ -154,17 +156,17 @@ class Archive:
             layout.SEARCH,
             *[layout.REMOVALS] * self._lists_removals,
         ):
-            with self._open(name, layout.MOST_IMAGES * layout.MOST_LINE_BYTES) as member:
+            with self._open(name, layout.MAX_IMAGES * layout.MAX_LINE_BYTES) as member:
                 if f"{sha256_of(blocks_of(member))}  {name}".encode() not in listed:
                     raise BadRelease(f"{name} does not match its checksum")
 
     def _document(self, name: str) -> bytes:
-        with self._open(name, layout.MOST_DOCUMENT_BYTES) as member:
-            return member.read(layout.MOST_DOCUMENT_BYTES)
+        with self._open(name, layout.MAX_DOCUMENT_BYTES) as member:
+            return member.read(layout.MAX_DOCUMENT_BYTES)
 
     def _lines(self, name: str, schema: layout.Schema) -> Iterator[dict[str, Any]]:
-        with self._open(name, layout.MOST_IMAGES * layout.MOST_LINE_BYTES) as member:
-            for number, line in enumerate(iter(partial(member.readline, layout.MOST_LINE_BYTES), b""), 1):
+        with self._open(name, layout.MAX_IMAGES * layout.MAX_LINE_BYTES) as member:
+            for number, line in enumerate(iter(partial(member.readline, layout.MAX_LINE_BYTES), b""), 1):
                 yield _parsed(f"line {number} of {name}", line, schema)
 
     @contextmanager
@@ -184,14 +186,14 @@ class Archive:
                 yield opened
 
 
-def _unsealed(row: ReleasedImage, held: dict[str, Any]) -> Packed:
+def _with_sealed_values(row: ReleasedImage, content: dict[str, Any]) -> Packed:
     for name in SEALED:
-        setattr(row, name, held[name])
+        setattr(row, name, content[name])
     if seal_of(row) != row.seal:
         raise BadRelease(f"image {row.number} does not match its seal in the manifest")
     with _damage_as(f"the regions or the vector of image {row.number} are not valid"):
         row.region_bits = region_bits(regions_of(row.code) if row.regions is None else parse_regions(row.regions))
-        return Packed(row, held["study"], held["series"], base64.b64decode(held["vector"], validate=True))
+        return Packed(row, content["study"], content["series"], base64.b64decode(content["vector"], validate=True))
 
 
 def _parsed(where: str, text: bytes, schema: layout.Schema) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def test_typed_text_never_becomes_a_formula(site, typed):
 
 
 def test_rows_past_a_workbooks_limit_are_refused_not_dropped(site, monkeypatch):
-    monkeypatch.setattr(exporting, "MOST_WORKBOOK_ROWS", 2)
+    monkeypatch.setattr(exporting, "MAX_WORKBOOK_ROWS", 2)
     rows_only([KNEE] * 2)
     assert len(pd.read_excel(io.BytesIO(exported("xlsx")))) == 2
     rows_only([KNEE])

@@ -18,7 +18,7 @@ def test_an_instance_comes_out_as_it_went_in_however_the_answer_is_cut_up(tmp_pa
 @pytest.mark.parametrize("kept", [0, 20, 100])
 def test_an_answer_without_its_last_boundary_is_cut_short(tmp_path, kept):
     content_type, body = multipart.wrapped(bytes(200))
-    with pytest.raises(multipart.CutShort):
+    with pytest.raises(multipart.Truncated):
         multipart.unwrap(content_type, iter([body[:kept]]), tmp_path / "instance")
 
 

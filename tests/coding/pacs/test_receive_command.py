@@ -1,6 +1,5 @@
 """`irma receive` as a process of its own, with DCMTK's storescu as the sender."""
 
-import csv
 import json
 import sqlite3
 import subprocess
@@ -11,14 +10,18 @@ import pytest
 from pydicom import dcmread
 
 from coding.imaging.prepare import prepare
-from coding.imaging.transfer_syntaxes import is_image_class
 from coding.storage.scratch import HOST
 from testbed.deployments import free_port, listens, program, wait_until
 from testbed.dicom_factory import make_dicom
-from testbed.shared_data import DATA
+from tests.coding.imaging.sample_files import pydicom_sample
 
 pytestmark = pytest.mark.slow
 
+SAMPLES = (
+    *("MR_small", "MR_small_implicit", "MR_small_bigendian", "MR_small_RLE", "MR_small_jp2klossless"),
+    *("MR_small_jpeg_ls_lossless", "JPGExtended", "SC_rgb_jpeg_dcmtk", "SC_rgb_jpeg_gdcm"),
+    *("SC_ybr_full_422_uncompressed", "examples_palette", "image_dfl"),
+)
 PROFILE = """[[TransferSyntaxes]]
 [Own]
 TransferSyntax1 = {syntax}
@@ -50,32 +53,22 @@ def rows(deployment, query):
         return database.execute(query).fetchall()
 
 
-@pytest.mark.real_data
-@pytest.mark.filterwarnings("ignore:Expected explicit VR")
-def test_storescu_sends_the_test_files_and_each_gets_the_picture_that_an_import_gives(embedded, tmp_path):
+def test_storescu_sends_pydicoms_samples_and_each_gets_the_picture_that_an_import_gives(embedded, tmp_path):
     _, port = start(embedded)
-    sent, unsendable = {}, []
-    for row in csv.DictReader((DATA / "dicom" / "manifest.csv").read_text("utf-8").splitlines()):
-        path = DATA / "dicom" / "files" / row["file"]
-        if row["status"] != "imported" or not (sop_class := prepare(path, None).identity.sop_class_uid):
-            continue
-        meta = dcmread(path, force=True, stop_before_pixels=True).file_meta
-        profile = PROFILE.format(syntax=meta.get("TransferSyntaxUID", "1.2.840.10008.1.2"), sop_class=sop_class)
+    sent = {}
+    for path in (pydicom_sample(f"{name}.dcm") for name in SAMPLES):
+        header = dcmread(path, stop_before_pixels=True)
+        profile = PROFILE.format(syntax=header.file_meta.TransferSyntaxUID, sop_class=header.SOPClassUID)
         (tmp_path / "profile").write_text(profile)
         said = storescu(port, path, "-xf", tmp_path / "profile", "Own")
-        if "Store Response" not in said:
-            assert "No Acceptable Presentation" not in said or not is_image_class(sop_class), said
-            unsendable.append(row["file"])
-            continue
-        assert "Store Response (Success)" in said, row["file"]
+        assert "Store Response (Success)" in said, path.name
         newest = "SELECT image_id FROM coding_source ORDER BY id DESC LIMIT 1"
         ((sent[path],),) = rows(embedded, f"SELECT stem FROM coding_image WHERE id = ({newest})")
-    assert len(sent) >= 61, unsendable  # DCMTK 3.6.7 cannot read HTJ2K, nor a file that misstates its encoding.
     for path, stem in sent.items():
         (preview,) = embedded.data.rglob(f"{stem}.preview")
         assert preview.read_bytes() == prepare(path, tmp_path / "scan").preview, path.name
     assert rows(embedded, "SELECT count(*) FROM coding_batch") == [(1,)]
-    assert "zebrowood" not in embedded.log.read_text().lower()
+    assert "compressedsamples" not in embedded.log.read_text().lower()
 
 
 def test_what_was_acknowledged_survives_a_kill_and_becomes_searchable_with_no_server(deployment, tmp_path):

@@ -145,10 +145,10 @@ def test_one_association_too_many_is_told_to_come_back(request, monkeypatch):
 def test_a_caller_has_one_batch_across_associations_until_it_pauses(site, listening, monkeypatch):
     for seed, caller in enumerate(["CR1", "CR2", "CR1"]):
         send(listening, radiograph(seed), caller)
-        listening.batches.tend()
+        listening.batches.close_or_renew()
     assert not Batch.objects.filter(closed=True).exists()
     monkeypatch.setattr(listening.batches, "_pause_seconds", 0)
-    listening.batches.tend()
+    listening.batches.close_or_renew()
     site.work()
     send(listening, radiograph(3))
     assert [batch.counts.get("imported") for batch in Batch.objects.order_by("id")] == [2, 1, None]
@@ -158,7 +158,7 @@ def test_a_sender_that_never_pauses_still_gets_finished_batches(site, listening,
     monkeypatch.setattr(reception, "LONGEST_SECONDS", 0)
     for seed in range(2):
         send(listening, radiograph(seed))
-    listening.batches.tend()
+    listening.batches.close_or_renew()
     site.work()
     assert [bool(batch.finished) for batch in Batch.objects.order_by("id")] == [True, False]
 

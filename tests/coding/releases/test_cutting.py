@@ -146,7 +146,7 @@ def test_two_releases_are_compared_image_by_image(site, monkeypatch):
     whole = reviewer.get(url).json()
     assert (whole["results"], whole["counts"]) == (expected, dict.fromkeys(comparing.CHANGES, 1))
     assert {"code": KNEE, "before": 3, "after": 1} in whole["codes"]
-    for limit in ("PAGE", "MOST_COMPARED_AT_ONCE"):
+    for limit in ("PAGE", "MAX_COMPARED_AT_ONCE"):
         monkeypatch.setattr(comparing, limit, 1)
         pages = [reviewer.get(url).json()]
         while pages[-1]["after"]:

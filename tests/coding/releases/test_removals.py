@@ -114,7 +114,7 @@ def test_releases_keep_their_order_when_the_clock_stands_still_or_goes_back(site
 
 
 @pytest.mark.parametrize(
-    ("module", "step"), [(arrivals, "_record"), (removals, "_black_out"), (removals, "drop_the_rest")]
+    ("module", "step"), [(arrivals, "_record"), (removals, "_black_out"), (removals, "drop_unlisted_images")]
 )
 def test_an_interruption_loses_no_removal_and_no_count(site, sender, take_in, monkeypatch, module, step):
     one, two, _ = sender.archives
@@ -247,7 +247,7 @@ def test_a_double_that_an_earlier_version_left_goes_when_the_later_release_is_im
     take_in(one)
     with monkeypatch.context() as patch:
         patch.setattr(blackouts, "is_same_picture", lambda *_: False)
-        for step in ("apply_removals", "drop_the_rest"):
+        for step in ("apply_removals", "drop_unlisted_images"):
             patch.setattr(removals, step, lambda *_: 0)
         take_in(two)
     assert len(references()) == 6
