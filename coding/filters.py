@@ -4,7 +4,7 @@ To add a filter, add an entry to `IMAGE_FILTERS`. It then appears in the image l
 queue, bulk confirmation, recoding, exports, reports to a PACS and `irma export`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, cast
@@ -39,6 +39,12 @@ class ImageFilter:
     """Of the text box on a page, in characters."""
 
 
+def choice_field(choices: Sequence[str], **options: Any) -> serializers.ChoiceField:
+    """A choice whose error lists the valid values."""
+    messages: dict[str, Any] = {"invalid_choice": f"Choose from: {', '.join(choices)}."}
+    return serializers.ChoiceField(choices, error_messages=messages, **options)
+
+
 def leaves_unspecified(code: str, axis: str) -> bool:
     return code.split("-")[AXES.index(axis)].startswith("0")
 
@@ -53,7 +59,7 @@ def _in_region(images: ImageQuerySet, region: str) -> QuerySet[Image]:
 
 IMAGE_FILTERS = {
     "state": ImageFilter(
-        serializers.ChoiceField([state for state in State.values if state != State.ERASED], label="State"),
+        choice_field([state for state in State.values if state != State.ERASED], label="State"),
         lambda images, state: images.filter(state=state),
     ),
     "code": ImageFilter(
@@ -79,13 +85,11 @@ IMAGE_FILTERS = {
         width=5,
     ),
     "region": ImageFilter(
-        serializers.ChoiceField(
-            REGIONS, label="Region, coded or predicted", help_text="The body region, coded or predicted."
-        ),
+        choice_field(REGIONS, label="Region, coded or predicted", help_text="The body region, coded or predicted."),
         _in_region,
     ),
     "unspecified": ImageFilter(
-        serializers.ChoiceField(AXES, label="Leaves unspecified", help_text="Codes that leave this axis unspecified."),
+        choice_field(AXES, label="Leaves unspecified", help_text="Codes that leave this axis unspecified."),
         _with_unspecified_axis,
         needs_code=True,
     ),

@@ -10,6 +10,7 @@ from coding.exports import selection
 from coding.filters import IMAGE_FILTERS, ImageFilter, for_audit_trail
 from coding.imaging.phantoms import CODES
 from coding.models import Image, Job, PacsServer
+from retrieval.scheme.regions import REGIONS
 from tests.keeping import irma, rows_only
 
 JSON = "application/json"
@@ -90,7 +91,8 @@ def test_every_filter_is_in_each_form_and_in_the_schema(site, new_filter):
 def test_invalid_filters_are_all_named(site):
     answer = site.client("reader").get("/api/v1/images/", {"code": "knee!", "batch": 2**63, "region": "moon"})
     assert answer.status_code == 400
-    assert re.findall(r"(\w+): ", answer.json()["detail"]) == ["code", "batch", "region"]
+    for part in ("code: Give the start of a code", "batch: ", f"region: Choose from: {', '.join(REGIONS)}."):
+        assert part in answer.json()["detail"]
 
 
 def test_free_text_is_kept_out_of_the_audit_trail():

@@ -68,7 +68,7 @@ def test_an_image_whose_picture_fails_cannot_be_coded_until_it_shows(site, sit_d
     station.shows("#alerts", f"Image {image.pk} cannot be shown")
     expect(station.page.locator("main")).to_have_attribute("data-current-image", "")
     station.press("1")
-    station.shows("#status", "cannot be seen")
+    station.shows("#status", "could not be loaded")
     station.page.unroute("**/preview/")
     painted(station, image)
     assert not Decision.objects.filter(image=image).exists()
