@@ -66,7 +66,8 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> memoryview:
     runner.set_option("samples_per_pixel", samples)
     runner.set_option("planar_configuration", 0)
     if samples == 3:
-        runner.set_option("photometric_interpretation", "YBR_FULL" if is_ybr else "RGB")
+        photometric = "YBR_FULL" if is_ybr else "RGB"
+    runner.set_option("photometric_interpretation", photometric)
     return np.ascontiguousarray(pixels, f"<{pixels.dtype.kind}{itemsize}").data.cast("B")
 
 

@@ -167,5 +167,8 @@ DRAWN = {
         encoded(GREY, JPEG + "80", BitsAllocated=16, BitsStored=16), GREY.astype(np.uint16)
     ),
     "JPEG 2000 declared as JPEG": Drawn(encoded(DEEP, JPEG + "70", _jpeg_2000), DEEP),
+    "palette declared with three samples": Drawn(
+        encoded(GREY, JPEG + "70", SamplesPerPixel=3, **PALETTE_TAGS), PALETTE[GREY]
+    ),
     "no photometric interpretation": Drawn(make_dicom(DEEP, PhotometricInterpretation=None, BitsStored=None), DEEP),
 }
