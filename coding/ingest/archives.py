@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coding.ingest.paths import printable
-from coding.ingest.paths import walk as walk
 from coding.ingest.zip_reading import (
     GIB,
     START_BYTES,
