@@ -64,7 +64,7 @@ def test_the_dashboard_counts_accepted_suggestions_but_not_imports_or_undone_ste
     assert (board.done, board.total, board.overall.images, board.overall.accepted) == (5, 6, 2, 0.5)
 
 
-def test_a_dropped_file_finds_its_like_and_a_warp_without_being_stored(site):
+def test_a_dropped_file_finds_similar_images_and_a_warp_without_being_stored(site):
     images = site.add(each=2)
     answer = site.client("client").post(
         "/search/", {"file": io.BytesIO(drawn(9)[CODES[1]]), "method": "idm", "options": "warp=1", "warp": images[1].pk}

@@ -27,7 +27,7 @@ def test_only_confident_familiar_images_are_offered_least_typical_first_and_to_o
 
 
 @pytest.mark.slow
-def test_the_odd_ones_are_unticked_the_rest_confirmed_and_one_undo_takes_it_back(site, images, live_server, open_page):
+def test_some_images_are_unticked_the_rest_confirmed_and_one_undo_takes_it_back(site, images, live_server, open_page):
     page = open_page(live_server.url, site.user("reader").username)
     page.goto("/bulk/")
     page.wait_for_selector("#confirm:enabled")
