@@ -9,7 +9,7 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 
 from coding.evaluation.tag_audit import Audit, Group
-from coding.text.spreadsheets import as_text
+from coding.text.spreadsheets import escape_formula
 
 _OF_GROUP = ["device", "protocol", "checked", "disagreeing"]
 COLUMNS = [*_OF_GROUP, "file", "tag", "tag_says", "pixels_say", "confidence", "code", "title"]
@@ -21,7 +21,7 @@ def write_csv(audit: Audit, file: TextIO) -> None:
     writer = csv.DictWriter(file, COLUMNS)
     writer.writeheader()
     for row in _rows(audit):
-        writer.writerow({name: as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+        writer.writerow({name: escape_formula(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
 
 
 def write_page(audit: Audit, file: TextIO) -> None:

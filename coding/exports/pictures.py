@@ -16,7 +16,7 @@ from coding.imaging.errors import Unreadable
 from coding.imaging.stored import StoredScan
 from coding.models import Image, Site, State
 from coding.privacy import screening
-from coding.site.pseudonyms import keyed_digest, shown
+from coding.site.pseudonyms import format_pseudonym, keyed_digest
 from coding.storage import files
 from coding.storage.scratch import scratch_folder
 from coding.storage.zipping import ZipStream, blocks_of
@@ -96,7 +96,7 @@ def _write_dicom(site: Site, scan: StoredScan, image: Image, row: Row, out: IO[b
     series = f"{study}/{image.series or f'image {image.pk}'}"
     exporting.to_dicom(
         scan,
-        patient=row.patient or shown(image.study) or f"image{image.pk}",
+        patient=row.patient or format_pseudonym(image.study) or f"image{image.pk}",
         study_uid=_uid(site, f"study {study}"),
         series_uid=_uid(site, f"series {series}"),
         sop_uid=_uid(site, f"instance {image.pk}/{image.scan_digest}"),

@@ -33,7 +33,7 @@ def save_export(request: ExportRequest, path: Path, progress: Progress) -> dict[
     return export.summary()
 
 
-def sentences_about(summary: dict[str, Any], path: Path) -> str:
+def summary_lines(summary: dict[str, Any], path: Path) -> str:
     """An export's summary as text for the command line."""
     lines = [f"Exported {counted(summary['images'], 'image')} to {path}."]
     for reason, count in summary["withheld"].items():

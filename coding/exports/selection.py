@@ -10,7 +10,7 @@ from coding.filters import IMAGE_FILTERS, filtered, given_filters, leaves_unspec
 from coding.models import Image, Release, State
 from coding.models.images import starts_like
 from coding.models.releases import Partition
-from coding.site.pseudonyms import shown
+from coding.site.pseudonyms import format_pseudonym
 from coding.storage.chunks import in_chunks
 
 ANY_STATE = "any"
@@ -62,7 +62,7 @@ class Selection:
                 yield list(map(Row._make, chunk))
         else:
             for chunk in in_chunks(self.rows, "pk", "code", "finding", "given_regions", "patient", "side", "modality"):
-                yield [Row._make((*row[:4], shown(row[4]), *row[5:])) for row in chunk]
+                yield [Row._make((*row[:4], format_pseudonym(row[4]), *row[5:])) for row in chunk]
 
 
 def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:

@@ -13,7 +13,7 @@ from coding.exports.export import Export
 from coding.exports.selection import Row
 from coding.models import Source
 from coding.site.scheme import SiteScheme
-from coding.text.spreadsheets import as_text
+from coding.text.spreadsheets import escape_formula
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import regions_of
 
@@ -61,7 +61,7 @@ def _identities(chunk: Sequence[Row]) -> dict[int, Cells]:
     return {found[0]: found[1:] for found in sources.values_list("image", "name", *IDENTIFYING[1:])}
 
 
-_as_text = lru_cache(maxsize=4096, typed=True)(lambda cell: as_text(str(cell)))
+_as_text = lru_cache(maxsize=4096, typed=True)(lambda cell: escape_formula(str(cell)))
 
 
 def csv_lines(table: Iterable[Cells]) -> bytes:
@@ -95,6 +95,8 @@ def as_list(export: Export) -> Iterator[bytes]:
                 export.withhold(row.image_id, "no code")
         coded = [row for row in chunk if row.code]
         known = _identities(coded) if export.request.identified else {}
-        names = {i: as_text(re.sub(r"\s", "_", PurePosixPath(identity[0]).stem)) for i, identity in known.items()}
+        names = {
+            i: escape_formula(re.sub(r"\s", "_", PurePosixPath(identity[0]).stem)) for i, identity in known.items()
+        }
         yield "".join(f"{names.get(row.image_id, row.image_id)} {row.code}\n" for row in coded).encode()
         export.count(*(row.image_id for row in coded))

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from coding.imaging.dicom_header import first_item, frame_group, number, numbers, spacing, text, values
 from coding.imaging.rendering import Lut, Rendering
 
-MOST_UNEQUAL_PIXEL = 20  # The largest believable ratio between the sides of a pixel.
+MAX_PIXEL_ASPECT = 20  # The largest believable ratio between the sides of a pixel.
 
 
 def rendering_of(dataset: Dataset, frame: int, pixels: np.ndarray, bits: int) -> Rendering:
@@ -69,7 +69,7 @@ def _padding(dataset: Dataset, kind: str) -> tuple[float, float] | None:
 
 def _pixel_aspect(dataset: Dataset, frame: int) -> float:
     for pair in (spacing(dataset, frame), numbers(dataset, "PixelAspectRatio")):
-        if len(pair) == 2 and min(pair) > 0 and pair[0] != pair[1] and max(pair) / min(pair) <= MOST_UNEQUAL_PIXEL:
+        if len(pair) == 2 and min(pair) > 0 and pair[0] != pair[1] and max(pair) / min(pair) <= MAX_PIXEL_ASPECT:
             return pair[0] / pair[1]
     return 1.0
 

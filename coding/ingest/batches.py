@@ -64,7 +64,7 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
             unfinished.closed, unfinished.label = False, label[:100] or unfinished.label
             unfinished.save(update_fields=["closed", "label"])
             if fixed:
-                fix_characters(unfinished, fixed)
+                set_fixed_characters(unfinished, fixed)
     if not unfinished:
         return open_batch(Batch.Origin.COMMAND, None, label=label, fixed=fixed, fingerprint=fingerprint)
     failed = unfinished.sources.filter(status=Status.FAILED)  # Tried again: they may have been repaired.
@@ -73,7 +73,7 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
     return unfinished
 
 
-def fix_characters(batch: Batch, pattern: str) -> None:
+def set_fixed_characters(batch: Batch, pattern: str) -> None:
     """Set the code pattern that all the batch's images are known to match, and have their codes predicted again."""
     batch.fixed = site_scheme().parse(pattern or UNKNOWN, pattern=True)
     with transaction.atomic():

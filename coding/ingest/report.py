@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from django.db.models import QuerySet
 
 from coding.models import Batch, Source
-from coding.text.spreadsheets import as_text
+from coding.text.spreadsheets import escape_formula
 
 HEADER = ("source", "status", "reason", "image_id")
 
@@ -21,7 +21,7 @@ def report_rows(batch: Batch, status: str = "", text: str = "") -> QuerySet[Sour
 def report_csv(sources: QuerySet[Source]) -> Iterator[str]:
     yield _line(HEADER)
     for name, status, reason, image_id in sources.values_list("name", "status", "reason", "image").iterator():
-        yield _line([as_text(name), status, as_text(reason), image_id])
+        yield _line([escape_formula(name), status, escape_formula(reason), image_id])
 
 
 def _line(cells: Iterable[object]) -> str:

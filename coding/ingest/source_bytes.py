@@ -38,7 +38,7 @@ class SourceFiles(ExitStack):
             yield member
 
     def _container(self, source: Source) -> Path:
-        with faults_of_the_file(source):
+        with reporting_unreadable(source):
             if source.upload:
                 if source.upload not in self._fetched:
                     self._fetched[source.upload] = self.enter_context(files.stored_as_path(source.upload))
@@ -59,7 +59,7 @@ def path_on_disk(source: Source) -> Path:
 
 
 @contextmanager
-def faults_of_the_file(source: Source) -> Iterator[None]:
+def reporting_unreadable(source: Source) -> Iterator[None]:
     """Turn an error in reading the user's file into `Unreadable`, so that only that file fails.
 
     An error in the site's own storage passes through, and the job is tried again later.

@@ -11,7 +11,7 @@ from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import identify_safely, prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.ingest.finishing import finish_if_done
-from coding.ingest.source_bytes import SourceFiles, delete_unneeded_uploads, faults_of_the_file
+from coding.ingest.source_bytes import SourceFiles, delete_unneeded_uploads, reporting_unreadable
 from coding.jobs.queue import enqueue
 from coding.ledger.recording import changing_references
 from coding.models import Batch, Image, Job, Site, Source, Status
@@ -101,7 +101,7 @@ def _refused(source: Source, error: Exception) -> _ReadSource:
 
 
 def _read(site: Site, source: Source, path: Path, describe: bool) -> _ReadSource:
-    with faults_of_the_file(source):
+    with reporting_unreadable(source):
         if path.stat().st_size > LARGEST_CHECKSUMMED:
             raise Unreadable(f"file larger than {LARGEST_CHECKSUMMED >> 30} GiB")
         file_digest = files.digest_of(path, blake3)  # Four times as fast as SHA-256, and only we compare it.

@@ -19,7 +19,7 @@ from coding.ingest.stages import ingest_now
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Job, PacsServer, Source, Status, User
-from coding.pacs.chores import give_up
+from coding.pacs.abandoned_batches import give_up
 from coding.pacs.dicomweb import Match, Pacs, PacsError, TransientError, text_of
 from coding.pacs.servers import server_of
 from coding.pacs.studies import find_studies

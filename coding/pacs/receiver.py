@@ -24,7 +24,7 @@ from coding.jobs.queue import due_jobs
 from coding.jobs.running import run_next
 from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, keep_leases, repeating, repeating_each
 from coding.models import Batch, Job
-from coding.pacs import chores, storing
+from coding.pacs import abandoned_batches, storing
 from coding.pacs.association import IncomingAssociation
 from coding.pacs.identity import AE_TITLE, IMPLEMENTATION_UID
 from coding.pacs.negotiation import VERIFICATION, Rejection, choose_contexts, rejection_of
@@ -122,7 +122,7 @@ def following_up(batches: OpenBatches) -> Iterator[None]:
     try:
         with (
             repeating(keep_leases, HEARTBEAT_SECONDS),
-            repeating_each([batches.close_or_renew, chores.schedule], HEARTBEAT_SECONDS),
+            repeating_each([batches.close_or_renew, abandoned_batches.schedule], HEARTBEAT_SECONDS),
             repeating(work, POLL_SECONDS),
         ):
             yield

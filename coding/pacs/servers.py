@@ -12,7 +12,7 @@ from django.views.decorators.debug import sensitive_variables
 from coding.errors import Conflict, Refused, Retry
 from coding.models import AuditEvent, Job, JobState, PacsServer, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS
-from coding.pacs import chores, withdrawals
+from coding.pacs import abandoned_batches, withdrawals
 
 _EXAMPLE = "https://pacs.example.org/dicom-web"
 
@@ -89,7 +89,7 @@ def stop_jobs(admin: User, server: PacsServer) -> None:
         stopped = {"state": JobState.FAILED, "error": "An admin stopped it.", "ended": timezone.now()}
         if jobs_of(server).filter(ended=None).update(**stopped):
             AuditEvent.log(admin, "PACS work stopped", server=server.pk)
-    chores.schedule()
+    abandoned_batches.schedule()
 
 
 def origin_of(url: str) -> tuple[str, str | None, int]:

@@ -35,7 +35,9 @@ def typed_id(patient_id: str, issuer: str) -> PatientId:
     raise Refused("An empty or placeholder id stands for no patient. Erase such images singly, or by batch.")
 
 
-def plan(wanted: PatientId, keys: Collection[str] | None = None, *, starting_from: int | None = None) -> PatientErasure:
+def preview_erasure(
+    wanted: PatientId, keys: Collection[str] | None = None, *, starting_from: int | None = None
+) -> PatientErasure:
     """Work out what would be erased: the groups with these keys or, without keys, the certain group.
 
     For an admin who is `starting_from` an image, the group with that image is chosen instead.

@@ -20,7 +20,7 @@ from coding.releases.cards import LONGEST, new_card
 from coding.releases.catalogue import releases
 from coding.releases.manifest import canonical, seal_of, sha256_of
 from coding.releases.origins import time_cut
-from coding.site.pseudonyms import shown
+from coding.site.pseudonyms import format_pseudonym
 from coding.storage.chunks import in_chunks
 
 CHUNK = 2000
@@ -128,7 +128,7 @@ def _copy(release: Release, images: QuerySet[Image]) -> None:
             split=image.side,
             salt=secrets.token_hex(16),
             scan_digest=image.scan_digest,
-            patient=shown(image.patient),
+            patient=format_pseudonym(image.patient),
             finding=image.finding,
             regions=image.given_regions,
             region_bits=image.region_bits,

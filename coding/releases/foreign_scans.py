@@ -14,7 +14,7 @@ from pydicom.uid import UID
 
 from coding.imaging import limits
 from coding.imaging.dicom_header import SPACING_TAGS, safe_header
-from coding.imaging.dicom_rendering import MOST_UNEQUAL_PIXEL
+from coding.imaging.dicom_rendering import MAX_PIXEL_ASPECT
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
 from coding.imaging.stored import StoredScan
@@ -68,7 +68,7 @@ def _check_index(index: dict[str, Any]) -> None:
 
 
 def _check_rendering(rendering: Rendering) -> None:
-    _require(1 / MOST_UNEQUAL_PIXEL <= rendering.pixel_aspect <= MOST_UNEQUAL_PIXEL)
+    _require(1 / MAX_PIXEL_ASPECT <= rendering.pixel_aspect <= MAX_PIXEL_ASPECT)
     _require(rendering.function in ("LINEAR", "LINEAR_EXACT", "SIGMOID"))
     _require(all(lut is None or 1 <= lut.bits <= 32 for lut in (rendering.modality_lut, rendering.voi_lut)))
     numbers = [rendering.slope, rendering.intercept, *(value for window in rendering.windows for value in window)]

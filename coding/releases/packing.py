@@ -18,7 +18,7 @@ from coding.releases.cards import card_as_text
 from coding.releases.manifest import SEALED, canonical, manifest_of
 from coding.releases.removals import removals_for
 from coding.search.methods import method_at
-from coding.site.pseudonyms import shown
+from coding.site.pseudonyms import format_pseudonym
 from coding.storage import files
 from coding.storage.chunks import in_chunks
 from coding.storage.scratch import scratch_folder
@@ -75,8 +75,8 @@ def _described(row: ReleasedImage, image: Image, descriptor: str) -> dict[str, A
     vector = Vector.objects.filter(image=image, descriptor=descriptor).values_list("values", flat=True).first()
     return {
         **{name: getattr(row, name) for name in SEALED},
-        "study": shown(image.study),
-        "series": shown(image.series),
+        "study": format_pseudonym(image.study),
+        "series": format_pseudonym(image.series),
         "vector": base64.b64encode(vector or b"").decode(),
     }
 

@@ -44,7 +44,7 @@ class RecodePreview:
         return hashlib.sha256(repr(self.changes).encode()).hexdigest()
 
 
-def plan(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
+def preview_recode(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
     """Preview a recode. `selection` holds image filters, and `*` in `pattern` keeps an image's own character."""
     scheme = site_scheme()
     pattern = scheme.parse(pattern, pattern=True)
@@ -67,7 +67,7 @@ def recode(
     reviewer: User, selection: Mapping[str, Any], pattern: str, fingerprint: str, note: str = ""
 ) -> list[Decision]:
     """Apply a recode, provided that it still does exactly what the preview with this fingerprint showed."""
-    planned = plan(selection, pattern)
+    planned = preview_recode(selection, pattern)
     if planned.fingerprint != fingerprint:
         raise Conflict("The selection has changed since the preview. Nothing was recoded: look at the preview again.")
     if planned.problem or not planned.changes:

@@ -27,5 +27,5 @@ def stem_of(site: Site, batch_id: int, place: str) -> str:
     return keyed_digest(site, "stem", f"{batch_id}/{place}")[:32]
 
 
-def shown(number: int | None) -> str:
+def format_pseudonym(number: int | None) -> str:
     return "" if number is None else f"p{number:016x}"

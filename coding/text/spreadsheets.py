@@ -1,5 +1,5 @@
 """Text that stays text when a CSV file is opened in a spreadsheet."""
 
 
-def as_text(value: str) -> str:
+def escape_formula(value: str) -> str:
     return f"'{value}" if value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else value

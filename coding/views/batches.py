@@ -68,7 +68,7 @@ def _progress(batch: Batch) -> dict[str, object]:
 def _save(request: UserRequest, batch: Batch) -> HttpResponse:
     given = valid_data(BatchForm(request.POST))
     with transaction.atomic():
-        batches.fix_characters(batch, given["fixed"])
+        batches.set_fixed_characters(batch, given["fixed"])
         batch.readers.set(given["readers"])
         if batch.origin != Batch.Origin.DEMO:
             Batch.objects.filter(pk=batch.pk).update(label=given["label"])

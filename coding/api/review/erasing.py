@@ -83,7 +83,7 @@ class PatientErasure(APIView):
         given = validated(PatientErasureSerializer, request.data)
         wanted = id_of(Site.current(), given["patient_id"], given["issuer"])
         nobody = erasing_patients.PatientErasure([], [], needs_choice=False)
-        erasure = erasing_patients.plan(wanted, given.get("groups")) if wanted else nobody
+        erasure = erasing_patients.preview_erasure(wanted, given.get("groups")) if wanted else nobody
         found = erasure_previews.of_patient(erasure)
         if given["erase"]:
             try:

@@ -112,7 +112,9 @@ class RecodingPreview(APIView):
     @extend_schema(request=RecodingSerializer, responses=RecodingPlanSerializer)
     def post(self, request: Request) -> Response:
         """Preview a recoding, without changing anything."""
-        return Response(RecodingPlanSerializer(recoding.plan(**validated(RecodingSerializer, request.data))).data)
+        return Response(
+            RecodingPlanSerializer(recoding.preview_recode(**validated(RecodingSerializer, request.data))).data
+        )
 
 
 class Recoding(APIView):

@@ -69,7 +69,7 @@ class Command(IrmaCommand):
         return self.run_and_wait(erasing.start_erasing_batch(None, batch, shared), "Erasing")["erased"]
 
     def _patient(self, patient_id: str, issuer: str, keys: list[str] | None, dry_run: bool) -> int:
-        erasure = erasing_patients.plan(erasing_patients.typed_id(patient_id, issuer), keys)
+        erasure = erasing_patients.preview_erasure(erasing_patients.typed_id(patient_id, issuer), keys)
         found = erasure_previews.of_patient(erasure)
         if found["importing"]:
             self.say("Files are still being imported, and some may be this patient's. Look again afterwards.")

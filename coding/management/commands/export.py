@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 
 from coding.exports.export import ExportRequest
 from coding.exports.formats import FORMATS
-from coding.exports.saving import save_export, sentences_about
+from coding.exports.saving import save_export, summary_lines
 from coding.exports.selection import STATES, export_filters
 from coding.management.base import IrmaCommand
 from coding.management.filter_options import add_filter_arguments
@@ -44,4 +44,4 @@ class Command(IrmaCommand):
         if options["json"]:
             self.print_json(summary)
         else:
-            (self.stdout.write if file.is_file() else self.say)(sentences_about(summary, file))  # It may be a pipe.
+            (self.stdout.write if file.is_file() else self.say)(summary_lines(summary, file))  # It may be a pipe.

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from coding.exports.export import ExportRequest
-from coding.exports.saving import save_export, sentences_about
+from coding.exports.saving import save_export, summary_lines
 from coding.exports.withdrawn_images import every_withdrawal, withdrawn_rows
 from coding.management.base import IrmaCommand
 from coding.models import Release
@@ -88,7 +88,7 @@ class Command(IrmaCommand):
     def _export(self, name: str, file: Path, **options: Any) -> None:
         with self.progress("Exporting") as report:
             summary = save_export(ExportRequest("release", release=release_named(name).pk), file, report)
-        self._print(summary, sentences_about(summary, file))
+        self._print(summary, summary_lines(summary, file))
 
     def _import(self, file: Path, **options: Any) -> None:
         from coding.releases.importing import import_release

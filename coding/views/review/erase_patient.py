@@ -41,11 +41,13 @@ def erase_patient(request: UserRequest) -> HttpResponse:
     else:
         wanted = PatientId(pseudonym=given["pseudonym"], without_issuer=given["without_issuer"] or given["pseudonym"])
     if "erase" not in request.POST:
-        preview = erasure_previews.of_patient(erasing_patients.plan(wanted, starting_from=given["image"]))
+        preview = erasure_previews.of_patient(erasing_patients.preview_erasure(wanted, starting_from=given["image"]))
         facts = {"pseudonym": str(wanted.pseudonym), "without_issuer": str(wanted.without_issuer)}
         context = {**preview, **facts, "count": len(preview["images"]), "shown": IMAGES_SHOWN}
         return render(request, "review/erase_patient.html", context)
-    erasure = erasing_patients.plan(wanted, request.POST.getlist("group") if "choosing" in request.POST else None)
+    erasure = erasing_patients.preview_erasure(
+        wanted, request.POST.getlist("group") if "choosing" in request.POST else None
+    )
     if not erasure.chosen:
         raise Refused("No group is ticked, so nothing was erased.")
     erased = erasing_patients.erase_patient(request.user, erasure)

@@ -61,7 +61,7 @@ def recode(request: UserRequest) -> HttpResponse:
     context: dict[str, object] = {"last_step": last_step(request)}
     if pattern:
         try:
-            context["plan"] = recoding.plan(request.GET, pattern)
+            context["plan"] = recoding.preview_recode(request.GET, pattern)
         except Refused as error:
             context["refusal"] = str(error)
     return render(request, "review/recode.html", context)

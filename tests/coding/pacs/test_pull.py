@@ -4,7 +4,7 @@ from pydicom import uid
 from coding.ingest.batches import counts_of, reason_for_delay
 from coding.jobs.running import run_next
 from coding.models import AuditEvent, Batch, Image, Job, JobState, Vector
-from coding.pacs import chores
+from coding.pacs import abandoned_batches
 from coding.pacs import pull as pulling
 from coding.privacy.erasing import erase_batch_job, start_erasing_batch
 from coding.storage.scratch import scratch_folder
@@ -134,7 +134,7 @@ def test_stopping_finishes_the_batch_and_frees_the_server_for_removal(site, pacs
 def test_the_batch_of_a_job_that_failed_is_finished(site, server):
     batch = start(site, server, "1.2")
     Job.objects.update(state=JobState.FAILED, error="Broken")
-    chores.schedule()
+    abandoned_batches.schedule()
     site.work()
     assert outcome(batch) == {"failed": 1}
 

@@ -47,7 +47,9 @@ def test_a_patient_is_erased_by_id_and_a_placeholder_erases_no_one(site):
 
 def test_a_patient_is_found_by_the_headers_id_after_a_code_file_gave_another(site):
     site.upload({"a": make_dicom(np.eye(32, dtype=np.uint16), PatientID="C3")}, "file,finding,patient\na,x,17")
-    found = [len(erasing_patients.plan(erasing_patients.typed_id(given, "")).images) for given in ("C3", "17")]
+    found = [
+        len(erasing_patients.preview_erasure(erasing_patients.typed_id(given, "")).images) for given in ("C3", "17")
+    ]
     assert found == [1, 1]
 
 

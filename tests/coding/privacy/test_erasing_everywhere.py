@@ -15,7 +15,7 @@ from coding.models.sources import PatientId
 from coding.privacy import erasing
 from coding.review import suspects
 from coding.search import saving_snapshots
-from coding.site.pseudonyms import shown
+from coding.site.pseudonyms import format_pseudonym
 from coding.station import queue
 from coding.storage import files
 from tests.keeping import HAND, release_of
@@ -102,7 +102,12 @@ def test_nothing_of_an_erased_patient_is_left_in_any_table_or_file(site, way):
     rows = rows_about(coded) | rows_about(uncoded)
     decide(site.user("reviewer"), [Choice(coded.pk, kind=DecisionKind.REOPEN, replaces=HAND, note="Ask Mr Surname")])
 
-    traces = {"Surname", "1.2.4711", *PatientId.objects.values_list("pseudonym", flat=True), shown(coded.patient)}
+    traces = {
+        "Surname",
+        "1.2.4711",
+        *PatientId.objects.values_list("pseudonym", flat=True),
+        format_pseudonym(coded.patient),
+    }
     for image in (coded, uncoded):
         traces |= {image.stem, image.file_digest, image.pixel_digest, image.scan_digest}
         traces |= {image.patient, image.study, image.series, image.instance}

@@ -19,7 +19,7 @@ from coding.operations import tables
 from coding.privacy import erasing, screening
 from coding.releases import comparing, cutting
 from coding.releases.manifest import is_intact, manifest_of
-from coding.site.pseudonyms import shown
+from coding.site.pseudonyms import format_pseudonym
 from testbed.dicom_factory import make_dicom
 from tests.keeping import CHEST, HAND, KNEE, exported, irma, label, quietly, recode, release_of, rows_only, table
 
@@ -105,7 +105,13 @@ def test_images_erased_flagged_or_blacked_out_are_withdrawn_and_the_manifest_sta
     label(erased, finding="planted finding", patient="A-1")
     release = release_of()
     manifest = b"".join(manifest_of(release))
-    traces = [erased.scan_digest, erased.pixel_digest, shown(erased.patient), str(erased.patient), erased.finding]
+    traces = [
+        erased.scan_digest,
+        erased.pixel_digest,
+        format_pseudonym(erased.patient),
+        str(erased.patient),
+        erased.finding,
+    ]
     traces.append(release.images.get(image=erased).salt)
     erasing.erase_images(None, Image.objects.filter(pk=erased.pk))
     screening.raise_flag(site.user("reader"), flagged)

@@ -37,7 +37,7 @@ def test_a_selection_that_changed_since_the_preview_is_not_recoded(site, images)
 
 @pytest.mark.parametrize(("anatomy", "reason"), [("5**", "'knee' would turn into"), ("1**", "not in the scheme")])
 def test_a_pattern_that_would_garble_a_code_changes_nothing(site, images, anatomy, reason):
-    planned = recoding.plan({"code": LEFT}, f"****-***-{anatomy}-***")
+    planned = recoding.preview_recode({"code": LEFT}, f"****-***-{anatomy}-***")
     with pytest.raises(Refused, match=reason):
         recoding.recode(site.user("reviewer"), {"code": LEFT}, planned.pattern, planned.fingerprint)
     assert "cannot be recoded" in site.client("reviewer").get("/review/recode/", {"pattern": planned.pattern}).text
@@ -51,4 +51,4 @@ def test_a_mistyped_filter_does_not_select_everything(site, images):
 def test_more_than_one_step_can_hold_is_refused(images, monkeypatch):
     monkeypatch.setattr(recoding, "MOST_IN_ONE_STEP", 2)
     with pytest.raises(Refused, match="Narrow the selection"):
-        recoding.plan({}, CHEST)
+        recoding.preview_recode({}, CHEST)

@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 
 from coding.errors import Preparing, Refused
 from coding.imaging.phantoms import CODES
-from coding.ingest.batches import fix_characters
+from coding.ingest.batches import set_fixed_characters
 from coding.ledger.decisions import Choice, decide, undo
 from coding.models import Image, Site, Vector
 from coding.privacy.erasing import erase_images
@@ -70,7 +70,7 @@ def test_with_no_references_the_header_gives_a_partial_code(site):
 def test_a_batchs_fixed_characters_override_the_neighbours(site):
     site.add(each=2)
     [query] = site.add(CODES[:1], coded=False)
-    fix_characters(query.batch, "13**-***-***-***")
+    set_fixed_characters(query.batch, "13**-***-***-***")
     suggestion = similar_to_image(query, Query())["suggestions"][0]["code"]
     assert suggestion[:2] == "13" and suggestion[4:] == query.true_code[4:]
 
