@@ -1,9 +1,15 @@
 """How strongly the other references contradict one reference's code."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from retrieval.descriptors.base import Features
+from retrieval.index import as_float32
 from retrieval.methods.default import Default
+from retrieval.methods.regression import squared_distances
 from retrieval.references import References
 
 RIDGE = 0.02
@@ -25,23 +31,29 @@ class Doubt:
 
 
 def doubt(references: References, row: int) -> Doubt:
-    """Judge one reference's label by the other references, with the default method.
+    return next(doubts(references, np.array([row])))
+
+
+def doubts(references: References, rows: NDArray[np.intp]) -> Iterator[Doubt]:
+    """Judge each of these references' labels by the other references, with the default method.
 
     The patient's own images are left out, because they tend to share a mistake.
     """
     if not isinstance(references.method, Default):
         raise TypeError("Only the default method can doubt a code.")
-    method = replace(references.method, ridge=RIDGE)
-    (label,), (vector,) = references.labels_of([row]), references.features_of([row])
-    ranking = references.rank(vector, references.patients != references.patients[row], method=method)
-    rival = max((score for other, score in ranking.scores.items() if other != label), default=0.0)
-    suggested = next(iter(ranking.scores), label)
-    return Doubt(rival - ranking.scores.get(label, 0.0), suggested, ranking.ids, _twin(method, vector, references, row))
+    method, vectors = replace(references.method, ridge=RIDGE), references.features_of(rows)
+    rankings = references.rank_many(vectors, method=method, patients=references.patients[rows])
+    for row, label, vector, ranking in zip(rows, references.labels_of(rows), vectors, rankings, strict=True):
+        rival = max((score for other, score in ranking.scores.items() if other != label), default=0.0)
+        suggested, twin = next(iter(ranking.scores), label), _twin(method, vector, references, row)
+        yield Doubt(rival - ranking.scores.get(label, 0.0), suggested, ranking.ids, twin)
 
 
 def _twin(method: Default, vector: Features, references: References, row: int) -> int | None:
     others = references.labels != references.labels[row]
     if not others.any():
         return None
-    rows, _, (squared, _) = method.near(vector, references, others, _TWIN_SHORTLIST)
+    rows = method.shortlist(vector, references, others, _TWIN_SHORTLIST)
+    rows = rows[np.argsort(references.ids[rows])]
+    squared = squared_distances(as_float32(vector[None]), as_float32(references.features_of(rows)))[0, 0]
     return int(references.ids[rows[squared.argmin()]]) if squared.min() <= TWIN_DISTANCE**2 else None

@@ -44,19 +44,18 @@ def as_float32(vectors: Features) -> NDArray[np.float32]:
     """Convert (images, length) vectors. OpenCV converts float16 many times faster than NumPy does."""
     if vectors.dtype != np.float16 or len(vectors) < 100:
         return np.asarray(vectors, np.float32)
-    opencv = _opencv()
-    return opencv.add(vectors, 0, dtype=opencv.CV_32F)
+    return opencv().add(vectors, 0, dtype=opencv().CV_32F)
 
 
 def _hamming_distances(query: Sketches, sketches: Sketches) -> NDArray[np.int32]:
     """(references,): in how many bits each sketch differs from the query's, which is (1, BITS / 8)."""
-    opencv = _opencv()
-    distances, _ = opencv.batchDistance(sketches, query, opencv.CV_32S, normType=opencv.NORM_HAMMING, K=1)
+    cv2 = opencv()
+    distances, _ = cv2.batchDistance(sketches, query, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=1)
     return distances.ravel()
 
 
 @cache
-def _opencv() -> ModuleType:
+def opencv() -> ModuleType:
     """OpenCV on one thread. It is loaded on first use, so that commands that search nothing start quickly."""
     import cv2
 

@@ -14,3 +14,5 @@ class Ranking:
     """The labels whose support comes mostly from mirrored references."""
     evidence: dict[str, float] = field(default_factory=dict)
     """Further measurements from which `retrieval.confidence` works. Only the default method gives any."""
+    reach: float | None = None
+    """A reference that is farther away than this, plain and mirrored, leaves the scores alone. None if any counts."""

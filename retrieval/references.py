@@ -1,7 +1,9 @@
 """The labelled images that are searched, and the interface of a method that searches them."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,14 @@ class Method(ABC):
     def rank(self, query: Features, references: "References", allowed: Mask, k: int = 10) -> Ranking:
         """Compare one image with the allowed references. The caller makes sure that there is at least one."""
 
+    def rank_many(
+        self, queries: Features, references: "References", allowed: Mask, k: int, patients: NDArray[np.int64] | None
+    ) -> Iterator[Ranking]:
+        """What `rank` answers for each query. A method overrides this if queries can share their work."""
+        for place, query in enumerate(queries):
+            others = allowed if patients is None else allowed & (references.patients != patients[place])
+            yield references.rank(query, others, k, self)
+
 
 class References:
     """The labelled images that a method searches, as a table with one row for each.
@@ -50,6 +60,7 @@ class References:
         """Gives the label that an image would have if it were flipped left to right."""
         self.vocabulary: list[str] = []
         self._label_numbers: dict[str, int] = {}
+        self._per_label: Counter[int] = Counter()
         self._fetch = fetch
         self._count = 0
         self._columns: dict[str, NDArray[Any]] = {
@@ -102,6 +113,10 @@ class References:
     def labels_of(self, rows: ArrayLike) -> list[str]:
         return [self.vocabulary[number] for number in self.labels[np.asarray(rows, np.intp)].tolist()]
 
+    def labels_in_use(self) -> int:
+        """How many different labels the rows have. The vocabulary also keeps those of removed rows."""
+        return len(+self._per_label)
+
     def features_of(self, rows: ArrayLike) -> Features:
         return self._fetch(self.ids[np.asarray(rows, np.intp)].tolist())
 
@@ -112,6 +127,26 @@ class References:
         """Search the allowed rows. A given `method`, such as a trained copy, must use the same sketches."""
         allowed = np.ones(self._count, np.bool_) if allowed is None else allowed
         return (method or self.method).rank(query, self, allowed, k) if allowed.any() else Ranking()
+
+    def rank_many(
+        self,
+        queries: Features,
+        allowed: Mask | None = None,
+        k: int = 10,
+        method: Method | None = None,
+        patients: NDArray[np.int64] | None = None,
+    ) -> Iterator[Ranking]:
+        """Search for each of (images, length) queries. With their `patients`, each leaves out its own patient."""
+        allowed = np.ones(self._count, np.bool_) if allowed is None else allowed
+        return (method or self.method).rank_many(queries, self, allowed, k, patients)
+
+    def copy(self) -> "References":
+        """A copy that later changes to this table leave alone."""
+        copied = copy.copy(self)
+        copied.vocabulary, copied._label_numbers = list(self.vocabulary), dict(self._label_numbers)
+        copied._per_label = self._per_label.copy()
+        copied._columns = {name: column[: self._count].copy() for name, column in self._columns.items()}
+        return copied
 
     def put(
         self,
@@ -130,6 +165,7 @@ class References:
         end = self._count + len(labels)
         self._make_room(end)
         numbers = [self._label_numbers[label] for label in labels]
+        self._per_label.update(numbers)
         new = {"ids": ids, "labels": numbers, "patients": patients, "hidden": hidden, "sketches": sketches}
         for name, values in new.items():
             self._columns[name][self._count : end] = values
@@ -138,6 +174,7 @@ class References:
     def remove(self, ids: ArrayLike) -> None:
         """Remove these references, ignoring unknown ids. The last rows move into the gaps."""
         gone = np.isin(self.ids, ids)
+        self._per_label.subtract(self.labels[gone].tolist())
         self._count -= int(gone.sum())
         gaps = np.flatnonzero(gone[: self._count])
         last = self._count + np.flatnonzero(~gone[self._count :])

@@ -10,6 +10,7 @@ from retrieval.ranking import Ranking
 from retrieval.references import Mask, References
 
 FOLDS = 10
+_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ def leave_one_out(
     for fold in np.unique(folds[rows]):
         pool = usable & (folds != fold) if references.method.trains else usable
         method = references.method.trained(references, pool) if pool.any() else references.method
-        for row in rows[folds[rows] == fold]:
-            allowed = pool & (references.patients != references.patients[row])
-            ranking = references.rank(references.features_of([row])[0], allowed, k, method)
-            image_id = int(references.ids[row])
-            yield Trial(image_id, label_of[image_id], ranking, [label_of[near] for near in ranking.ids])
+        of_fold = rows[folds[rows] == fold]
+        for start in range(0, len(of_fold), _AT_ONCE):
+            some = of_fold[start : start + _AT_ONCE]
+            rankings = references.rank_many(references.features_of(some), pool, k, method, references.patients[some])
+            for image_id, ranking in zip(references.ids[some].tolist(), rankings, strict=True):
+                yield Trial(image_id, label_of[image_id], ranking, [label_of[near] for near in ranking.ids])
 
 
 def _folds(references: References) -> NDArray[np.intp]:

@@ -1,38 +1,30 @@
 """The default method: a kernel regression, fitted for each query on its nearest references and their mirrors."""
 
-import re
-from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retrieval import index
 from retrieval.descriptors.base import Descriptor, Features
-from retrieval.descriptors.default import DESCRIPTOR, EVEN
+from retrieval.descriptors.default import DESCRIPTOR
+from retrieval.methods.regression import FITTED, Regression, Values, smallest, squared_distances
+from retrieval.methods.votes import RELATED_CODES, Ballot, RelatedCodes
 from retrieval.ranking import Ranking
 from retrieval.references import Mask, Method, References
 
 PREVIOUS: tuple[Descriptor, ...] = ()
 """Earlier versions of the descriptor, newest first, which serve a site until its vectors are recomputed."""
 
+EXACT_UP_TO = 4000
+"""Up to this many references, a search loads every vector, and many queries can share that work."""
 FETCHED = 2000
-"""How many vectors a search loads. Among 100,000 references, 1 first answer in 400 then differs from exact search."""
-FITTED = 200
-"""How many of the nearest references enter the regression."""
-CANDIDATES = 20
-DECAY = 0.25
-"""The kernel is exp(-DECAY * distance²). Vectors have length 1, so it needs no scale from the site."""
-RELATED_CODES = ((slice(9, 11), 0.3), (slice(9, 10), 0.1), (slice(5, 8), 0.15))
-"""Pairs of a code's characters (body part, body region, direction) and the share of its score that comes from
-all codes with the same characters there.
-"""
+"""How many vectors a larger search loads. Among 100,000 references, 1 first answer in 400 is then not the exact one."""
 ILLUSTRATED = 3
 """This many of the best labels each get an image among those shown."""
-_CODE = re.compile(r"\w{4}(-\w{3}){3}")
-
-Values = NDArray[np.floating[Any]]
+_QUERIES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Default(Method):
     """Fetch every vector, to compare with the index."""
     ridge: float = 0.003
     """The regression's regularisation. A higher value gives each single reference less influence."""
-    related_codes: tuple[tuple[slice, float], ...] = field(default=RELATED_CODES, hash=False)
+    related_codes: RelatedCodes = field(default=RELATED_CODES, hash=False)
 
     name = "default"
     title = "DINOv2 with local kernel regression"
@@ -51,98 +43,87 @@ class Default(Method):
     def sketch(self, features: Features) -> index.Sketches:
         return index.sketch(features)
 
-    def near(
-        self, query: Features, references: References, allowed: Mask, count: int
-    ) -> tuple[NDArray[np.intp], Values, Values]:
-        """The shortlisted rows, their (rows, length) vectors and (2, rows) squared distances: plain and mirrored."""
-        rows = np.flatnonzero(allowed) if self.exact else index.shortlist(query, references.sketches, allowed, count)
-        rows = rows[np.argsort(references.ids[rows])]
-        vectors, point = index.as_float32(references.features_of(rows)), query.astype(np.float32)
-        even, odd = vectors[:, :EVEN] @ point[:EVEN], vectors[:, EVEN:] @ point[EVEN:]
-        return rows, vectors, _squared_distances(even, odd, np.vecdot(vectors, vectors) + point @ point)
+    def shortlist(self, query: Features, references: References, allowed: Mask, count: int) -> NDArray[np.intp]:
+        return np.flatnonzero(allowed) if self.exact else index.shortlist(query, references.sketches, allowed, count)
 
     def rank(self, query: Features, references: References, allowed: Mask, k: int = 10) -> Ranking:
-        rows, vectors, squared = self.near(query, references, allowed, max(FETCHED, 4 * k))
-        fitted = np.argsort(squared.min(0), kind="stable")[:FITTED]
-        weights, unexplained = _regression(vectors[fitted], squared[:, fitted], self.ridge)
-        labels = references.labels_of(rows)
-        voters = [labels[place] for place in fitted.tolist()]
-        real, flipped = _totals(voters, weights[0]), _totals([references.mirror(one) for one in voters], weights[1])
-        scores = self._with_related_codes(
-            {label: real.get(label, 0) + flipped.get(label, 0) for label in real | flipped}
-        )
-        shown = _shown(labels, squared[0], list(scores)[:ILLUSTRATED], k)
-        images_per_label, available = Counter(voters), int(np.count_nonzero(allowed))
-        return Ranking(
-            ids=references.ids[rows[shown]].tolist(),
-            distances=np.sqrt(squared[0, shown]).tolist(),
-            scores=scores,
-            # A label without a side is never marked as mirrored.
-            mirrored=frozenset(
-                label
-                for label in scores
-                if references.mirror(label) != label and flipped.get(label, -np.inf) > real.get(label, -np.inf)
-            ),
-            evidence={
-                "unexplained": unexplained,
-                "references": available,
-                "labels": len(set(labels) if available == len(rows) else references.vocabulary),
-                "lone_share": sum(images == 1 for images in images_per_label.values()) / len(voters),
-            },
-        )
+        available = int(np.count_nonzero(allowed))
+        rows = self.shortlist(query, references, allowed, max(FETCHED if available > EXACT_UP_TO else available, 4 * k))
+        return next(self._rank_among(rows, query[None], references, available, k))
 
-    def _with_related_codes(self, votes: dict[str, float]) -> dict[str, float]:
-        """Score the labels, best first, letting related codes support each other.
+    def rank_many(
+        self, queries: Features, references: References, allowed: Mask, k: int, patients: NDArray[np.int64] | None
+    ) -> Iterator[Ranking]:
+        rows = np.flatnonzero(allowed)
+        if not 0 < len(rows) <= EXACT_UP_TO:
+            return super().rank_many(queries, references, allowed, k, patients)
+        return self._rank_among(rows, queries, references, len(rows), k, patients)
 
-        Otherwise a hand that is coded in six ways would lose to a foot that is coded in one.
-        """
-        scores = np.array(list(votes.values()))
-        if all(_CODE.fullmatch(label) for label in votes):
-            own, scores = scores, scores * (1 - sum(share for _, share in self.related_codes))
-            for characters, share in self.related_codes:
-                families = [label[characters] for label in votes]
-                totals = _totals(families, own)
-                scores += share * np.array([totals[family] for family in families])
-        return dict(sorted(zip(votes, scores.tolist(), strict=True), key=lambda pair: -pair[1])[:CANDIDATES])
+    def _rank_among(
+        self,
+        rows: NDArray[np.intp],
+        queries: Features,
+        references: References,
+        available: int,
+        k: int,
+        patients: NDArray[np.int64] | None = None,
+    ) -> Iterator[Ranking]:
+        """Rank each query among these rows, which are all `available` ones or a shortlist of them."""
+        rows = rows[np.argsort(references.ids[rows])]
+        ids, patient_of = references.ids[rows], references.patients[rows]
+        regression = Regression(references.features_of(rows), self.ridge, len(queries))
+        ballot = Ballot(references, rows, self.related_codes)
+        per_label = np.bincount(ballot.own)
+        labels = np.count_nonzero(per_label) if available == len(rows) else references.labels_in_use()
 
+        def rank(query: Values, squared: Values, left_out: NDArray[np.intp]) -> Ranking:
+            if not (usable := len(rows) - len(left_out)):
+                return Ranking()
+            lost_labels = 0
+            if len(left_out):
+                squared[:, left_out] = np.inf
+                lost = np.bincount(ballot.own[left_out], minlength=len(per_label))
+                lost_labels = int(np.count_nonzero((lost == per_label) & (lost > 0)))
+            fitted = regression.nearest(query, squared, min(FITTED, usable))
+            near = squared[:, fitted]
+            weights, unexplained = regression.weights(fitted, near)
+            votes = ballot.count(fitted, weights)
+            likely = [ballot.number_of[label] for label in islice(votes.scores, ILLUSTRATED)]
+            shown = _shown(ballot.own, squared[0], likely, min(k, usable))
+            return Ranking(
+                ids=ids[shown].tolist(),
+                distances=np.sqrt(squared[0, shown]).tolist(),
+                scores=votes.scores,
+                mirrored=votes.mirrored,
+                evidence={
+                    "unexplained": unexplained,
+                    "references": available - len(left_out),
+                    "labels": int(labels) - lost_labels,
+                    "lone_share": votes.lone_share,
+                },
+                reach=float(np.minimum(*near).max()) ** 0.5 if usable >= FITTED else None,
+            )
 
-def _squared_distances(even: Values, odd: Values, squared_lengths: Values) -> Values:
-    """(2, ...) squared distances, plain and mirrored, from the dot products of the even and of the odd parts."""
-    return np.maximum(squared_lengths - 2 * np.stack([even + odd, even - odd]), 0)
-
-
-def _regression(vectors: Values, squared: Values, ridge: float) -> tuple[Values, float]:
-    """Solve the kernel ridge regression for (images, length) vectors and their (2, images) squared distances.
-
-    Returns (2, images) weights, for the images and their mirrors, and how much of the query they leave unexplained.
-    By symmetry the system of all 2n splits into two of n: one for the sums of the weights, one for the differences.
-    """
-    even, odd = (part @ part.T for part in (vectors[:, :EVEN], vectors[:, EVEN:]))
-    lengths = even.diagonal() + odd.diagonal()
-    alike, across = np.exp(-DECAY * _squared_distances(even, odd, lengths[:, None] + lengths))
-    alike += ridge * np.eye(len(vectors), dtype=np.float32)
-    towards = np.exp(-DECAY * squared.astype(np.float64))
-    sums = np.linalg.solve(alike + across, towards[0] + towards[1])
-    differences = np.linalg.solve(alike - across, towards[0] - towards[1])
-    weights = np.stack([sums + differences, sums - differences]) / 2
-    return weights, max(0.0, float(1 - (weights * towards).sum()) / (2 * DECAY))
-
-
-def _totals(labels: list[str], weights: Values) -> dict[str, float]:
-    totals: dict[str, float] = defaultdict(float)
-    for label, weight in zip(labels, weights.tolist(), strict=True):
-        totals[label] += weight
-    return totals
+        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+            block = index.as_float32(queries[start : start + _QUERIES_AT_ONCE])
+            squared = squared_distances(block, regression.vectors)
+            for place, query in enumerate(block):
+                left_out = rows[:0] if patients is None else np.flatnonzero(patient_of == patients[start + place])
+                yield rank(query, squared[:, place], left_out)
 
 
-def _shown(labels: list[str], squared: Values, likely: list[str], k: int) -> list[int]:
+def _shown(labels: NDArray[np.intp], squared: Values, likely: list[int], k: int) -> list[int]:
     """Choose the k nearest images to show. A likely label with no image among them replaces a repeated label."""
-    order = np.argsort(squared, kind="stable").tolist()
-    shown = order[:k]
+    nearest = smallest(squared, k)
+    shown = nearest[squared[nearest].argsort(kind="stable")[:k]].tolist()
+    shown_labels = labels[shown].tolist()
     for label in likely:
-        counts = Counter(labels[place] for place in shown)
-        spare = [place for place in shown[k // 2 :] if counts[labels[place]] > 1]
-        if spare and label not in counts and label in labels:
-            shown.remove(spare[-1])
-            shown.append(next(place for place in order if labels[place] == label))
+        if label in shown_labels:
+            continue
+        spare = next((at for at in reversed(range(k // 2, k)) if shown_labels.count(shown_labels[at]) > 1), None)
+        of_label = (labels == label).nonzero()[0]
+        if spare is not None and len(of_label) and squared[best := of_label[squared[of_label].argmin()]] < np.inf:
+            del shown[spare], shown_labels[spare]
+            shown.append(int(best))
+            shown_labels.append(label)
     return sorted(shown, key=squared.__getitem__)

@@ -9,7 +9,7 @@ from tests.retrieval.made_vectors import cluster, flipped, site
 
 @pytest.fixture(scope="module")
 def collection():
-    return site([f"kind {kind}" for kind in range(30)], 100)
+    return site([f"kind {kind}" for kind in range(30)], 140)
 
 
 @pytest.mark.parametrize("every", [1, 2, 7, 500])

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from retrieval.methods.default import DECAY, Default
+from retrieval.methods.default import Default
+from retrieval.methods.regression import DECAY
 from retrieval.references import References
 from tests.retrieval.made_vectors import (
     ABDOMEN,
@@ -68,3 +69,30 @@ def test_a_likely_code_has_an_image_among_those_shown():
     vectors, labels = site([CHEST, ABDOMEN], 20)
     query = 0.8 * cluster(0, 1, seed=1)[0] + 0.6 * cluster(1, 1, seed=1)[0]
     assert [labels[shown] for shown in references_of(vectors, labels).rank(query).ids] == [CHEST] * 9 + [ABDOMEN]
+
+
+@pytest.mark.parametrize(("each", "queries", "exact_up_to"), [(1, 4, 4000), (90, 2, 4000), (90, 40, 4000), (90, 9, 50)])
+def test_many_queries_at_once_get_the_answers_of_single_searches(each, queries, exact_up_to, monkeypatch):
+    monkeypatch.setattr("retrieval.methods.default.EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr("retrieval.methods.default.FETCHED", 250)
+    vectors, labels = site([LEFT_KNEE, CHEST, PELVIS, LEFT_HAND], each)
+    vectors[1::2] = vectors[::2]  # Ties, also for the last place in the regression.
+    chance = np.random.default_rng(0)
+    references = references_of(vectors, labels, chance.integers(0, 1 + each, len(labels)))
+    rows = chance.choice(len(labels), queries)
+    allowed, patients = np.arange(len(labels)) != 1, references.patients[rows]
+    for row, many in zip(rows, references.rank_many(vectors[rows], allowed, patients=patients), strict=True):
+        one = references.rank(vectors[row], allowed & (references.patients != references.patients[row]))
+        assert many.distances == pytest.approx(one.distances, abs=2e-3)
+        assert many.scores == pytest.approx(one.scores, abs=1e-4)
+        assert many.evidence == pytest.approx(one.evidence, abs=1e-4)
+
+
+def test_a_reference_beyond_the_reach_of_a_ranking_leaves_it_alone():
+    vectors, labels = site([CHEST, ABDOMEN, PELVIS], 150)
+    query = cluster(0, 1, seed=1)[0]
+    before = references_of(vectors, labels).rank(query)
+    distances = np.linalg.norm(np.stack([vectors, flipped(vectors)]).astype(float) - query, axis=2).min(0)
+    within = distances <= before.reach + 1e-5
+    assert within.sum() < 300
+    assert references_of(vectors, labels).rank(query, within).scores == pytest.approx(before.scores, abs=1e-4)
