@@ -18,11 +18,12 @@ from coding.ingest.finishing import finish_if_done
 from coding.ingest.stages import ingest_now
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
-from coding.models import Batch, Job, PacsServer, Source, Status, User
+from coding.models import Batch, Job, PacsServer, Site, Source, Status, User
 from coding.pacs.abandoned_batches import give_up
 from coding.pacs.dicomweb import Match, Pacs, PacsError, TransientError, text_of
 from coding.pacs.servers import server_of
 from coding.pacs.studies import find_studies
+from coding.site.pseudonyms import keyed_digest
 from coding.storage.scratch import scratch_file
 
 MAX_STUDIES = 5000
@@ -42,7 +43,8 @@ def start_pull(
 ) -> Batch:
     """Start importing `studies`, or with `every` all that fit the criteria.
 
-    If the criteria name a modality, series of other modalities are skipped.
+    If the criteria name a modality, series of other modalities are skipped. While the same request is still being
+    worked on, its batch is returned.
     """
     if every and studies:
         raise Refused("Choose some studies or every one that fits, but not both.")
@@ -52,13 +54,17 @@ def start_pull(
         raise Refused("No study is chosen or fits, so there is nothing to import.")
     if len(studies) > MAX_STUDIES:
         raise Refused(f"One batch takes at most {MAX_STUDIES:,} studies. Narrow the dates.")
+    modality = criteria.get("modality", "").upper()
     with transaction.atomic():
+        key = "pull:" + keyed_digest(Site.locked(), "pull", repr([server.pk, sorted(studies), modality, label]))[:32]
+        if same := Batch.objects.filter(pk__in=Job.objects.filter(key=key, ended=None).values("batch")).first():
+            return same
         batch = batches.open_batch(Batch.Origin.PACS, admin, label=label)
         Source.objects.bulk_create(
             batches.new_source(uid, batch=batch, study_uid=uid) for uid in dict.fromkeys(studies)
         )
-        arguments = {"server": server.pk, "modality": criteria.get("modality", "").upper(), "round": 1, "after": 0}
-        enqueue("pull", arguments, batch=batch, user=admin)
+        arguments = {"server": server.pk, "modality": modality, "round": 1, "after": 0}
+        enqueue("pull", arguments, key=key, batch=batch, user=admin)
         batches.close(batch)
     batch.refresh_from_db()
     return batch

@@ -12,7 +12,7 @@ from django.views.decorators.debug import sensitive_variables
 from coding.errors import Conflict, Refused, Retry
 from coding.models import AuditEvent, Job, JobState, PacsServer, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS
-from coding.pacs import abandoned_batches, withdrawals
+from coding.pacs import abandoned_batches, report_events, withdrawals
 
 _EXAMPLE = "https://pacs.example.org/dicom-web"
 
@@ -56,6 +56,9 @@ def save_server(
             server.save()
             AuditEvent.log(admin, "PACS saved", server=server.pk)
     except IntegrityError:
+        twin = PacsServer.objects.filter(name=server.name, url=url, sign_in=server.sign_in).first()
+        if server.pk is None and twin and twin.credentials == server.credentials:  # The same form, sent twice.
+            return twin
         raise Conflict("Another PACS has this name.") from None
     return server
 
@@ -83,18 +86,32 @@ def server_of(job: Job) -> PacsServer:
     return server
 
 
-def stop_jobs(admin: User, server: PacsServer) -> None:
-    """Stop this PACS's pulls and reports. A running job first finishes the few images that it is working on."""
+def stop_jobs(admin: User, server: PacsServer) -> bool:
+    """Stop this PACS's pulls and reports, and return whether there were any.
+
+    A running job first finishes the few images that it is working on, and then logs its own outcome.
+    """
     with transaction.atomic():
+        for job in jobs_of(server).filter(kind="write_back", state=JobState.WAITING):
+            report_events.log_outcome(job)
         stopped = {"state": JobState.FAILED, "error": "An admin stopped it.", "ended": timezone.now()}
-        if jobs_of(server).filter(ended=None).update(**stopped):
+        if count := jobs_of(server).filter(ended=None).update(**stopped):
             AuditEvent.log(admin, "PACS work stopped", server=server.pk)
     abandoned_batches.schedule()
+    return count > 0
 
 
 def origin_of(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def safe_to_show(typed: str) -> str:
+    """A refused address, for its form: without any part that may be a password or a token."""
+    scheme, slashes, rest = typed.strip().partition("://")
+    if not slashes:
+        scheme, rest = "", scheme
+    return scheme + slashes + re.split("[?#]", rest.rpartition("@")[2])[0]
 
 
 def _without_credentials(typed: str) -> tuple[str, str, str]:

@@ -7,13 +7,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from coding.errors import Conflict
+from coding.errors import Conflict, Refused
 from coding.filters import filtered
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue, progress_of
-from coding.models import AuditEvent, Image, Job, PacsServer, SentReport, Source, User
+from coding.models import Image, Job, PacsServer, SentReport, Source, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS, Instance
-from coding.pacs import withdrawals
+from coding.pacs import report_events, withdrawals
 from coding.pacs.dicomweb import Pacs, PacsError
 from coding.pacs.filing import file_report
 from coding.pacs.originals import locate
@@ -35,12 +35,24 @@ def start_write_back(admin: User, server: PacsServer, filters: Mapping[str, Any]
         job = enqueue("write_back", {"server": server.pk, "filters": filters}, key=f"reports:{server.pk}", user=admin)
         if job.arguments["filters"] != filters:
             raise Conflict("Other reports are being sent to this PACS. Wait for them, or stop them.")
-        AuditEvent.log(admin, "reports sent", server=server.pk, job=job.pk)
+        report_events.log_request(job)
     withdrawals.try_now(server)
     return job
 
 
 def write_back_job(job: Job) -> object:
+    try:
+        result = _take_turn(job)
+    except Refused:
+        report_events.log_outcome(job)
+        raise
+    was_stopped = Job.objects.filter(pk=job.pk, ended__isnull=False).update(arguments=job.arguments)
+    if was_stopped or result is not CONTINUE:
+        report_events.log_outcome(job)
+    return result
+
+
+def _take_turn(job: Job) -> object:
     state, server = job.arguments, server_of(job)
     images = _confirmed(state["filters"]).order_by("id")
     if "total" not in state:

@@ -18,18 +18,27 @@ WITHDRAWALS_SHOWN = 100
 
 @page(Role.ADMIN, "GET", "POST")
 def server_list(request: UserRequest) -> HttpResponse:
-    if request.method == "POST":
-        return _save(request, None)
     context = {"servers": PacsServer.objects.order_by("name"), "ae_title": AE_TITLE, "port": DEFAULT_PORT}
-    return render(request, "pacs/list.html", context)
+    return _settings_page(request, "pacs/list.html", context, None)
 
 
 @page(Role.ADMIN, "GET", "POST")
 def server_settings(request: UserRequest, id: int) -> HttpResponse:
     server = get_object_or_404(PacsServer, pk=id)
+    return _settings_page(request, "pacs/settings.html", {"server": server}, id)
+
+
+def _settings_page(request: UserRequest, template: str, context: dict[str, Any], id: int | None) -> HttpResponse:
+    """A page with the settings form. A refused form is drawn again as it was filled in, but for its secrets."""
+    form: Any = context.get("server")
     if request.method == "POST":
-        return _save(request, server)
-    return render(request, "pacs/settings.html", {"server": server})
+        try:
+            return _save(request, get_object_or_404(PacsServer, pk=id) if id else None)
+        except Refused as error:
+            form = {name: request.POST.get(name, "") for name in ("name", "username", "forget_credentials")}
+            form |= {"url": servers.safe_to_show(request.POST.get("url", "")), "refusal": str(error)}
+            form["had_secret"] = any(request.POST.get(name) for name in ("password", "token"))
+    return render(request, template, {**context, "form": form})
 
 
 def _save(request: UserRequest, server: PacsServer | None) -> HttpResponse:
@@ -100,14 +109,16 @@ def waiting_withdrawals(request: UserRequest, id: int) -> HttpResponse:
 
 @page(Role.ADMIN, "POST")
 def stop(request: UserRequest, id: int) -> HttpResponse:
-    servers.stop_jobs(request.user, get_object_or_404(PacsServer, pk=id))
-    messages.success(request, "Stopped. What was already imported or sent stays.")
+    stopped = servers.stop_jobs(request.user, get_object_or_404(PacsServer, pk=id))
+    said = "Stopped." if stopped else "Nothing is running any more."
+    messages.success(request, f"{said} What was already imported or sent stays.")
     return redirect("pacs-search", id)
 
 
 @page(Role.ADMIN, "POST")
 def remove(request: UserRequest, id: int) -> HttpResponse:
-    servers.remove_server(request.user, get_object_or_404(PacsServer, pk=id))
+    if server := PacsServer.objects.filter(pk=id).first():  # After a double click it is gone already.
+        servers.remove_server(request.user, server)
     return redirect("pacs")
 
 

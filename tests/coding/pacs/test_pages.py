@@ -1,7 +1,7 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from coding.models import Image, PacsServer
+from coding.models import Batch, Image, PacsServer
 from coding.privacy.erasing import erase_images
 
 
@@ -19,8 +19,14 @@ def test_an_admin_sets_up_a_pacs_imports_studies_and_sends_codes_back(site, pacs
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("/pacs/")
     assert serious_faults(page) == []
-    for name, value in {"name": "Archive", "url": pacs.url, "username": "irma", "password": "hush"}.items():
+    typed = {"name": "Archive", "url": f"{pacs.url}?token=hush", "username": "irma", "password": "hush"}
+    for name, value in typed.items():
         page.fill(f"[name={name}]", value)
+    page.press("[name=password]", "Enter")
+    page.get_by_text("The address must end with its path").wait_for()
+    assert [page.input_value(f"[name={name}]") for name in typed] == ["Archive", pacs.url, "irma", ""]
+    assert "hush" not in page.content()
+    page.fill("[name=password]", "hush")
     page.press("[name=password]", "Enter")
     page.get_by_text("The PACS answers").wait_for()
 
@@ -70,3 +76,24 @@ def test_a_mistake_in_a_form_is_named_and_the_password_not_repeated(site, server
     assert "Studies: " in admin.post(f"/pacs/{server.pk}/", {"studies": "../.."}, **back).text
     assert "Date from: " in admin.get(f"/pacs/{server.pk}/?date_from=yesterday").text
     assert "first date is after" in admin.get(f"/pacs/{server.pk}/?date_from=2024-02-01&date_to=2024-01-01").text
+
+
+def test_a_refused_change_keeps_what_was_typed_and_the_page_names_what_is_stored(site, server):
+    typed = {"name": "Renamed", "url": "irma:hush@pacs/web", "forget_credentials": "true"}
+    text = site.client("admin").post(f"/pacs/{server.pk}/settings/", typed).text
+    assert 'value="Renamed"' in text and 'value="pacs/web"' in text and " checked" in text
+    assert "<h1>Archive</h1>" in text and "hush" not in text
+
+
+def test_each_form_sent_twice_does_its_work_once(site, pacs):
+    def twice(address, **fields):
+        first, second = (site.client("admin").post(address, fields)["Location"] for _ in range(2))
+        assert first == second
+        return first
+
+    pacs.add_study("1.2")
+    root = twice("/pacs/", name="Archive", url=pacs.url, token="hush")
+    twice(root, studies="1.2")
+    assert Batch.objects.count() == PacsServer.objects.count() == 1
+    site.work()
+    twice(f"{root}remove/")

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from coding.ledger.decisions import Choice, decide
-from coding.models import Image, Job, SentReport, Site
+from coding.models import AuditEvent, Image, Job, SentReport, Site
+from coding.pacs.servers import stop_jobs
+from coding.pacs.write_back import start_write_back
 from coding.privacy.erasing import erase_images
 from testbed.deployments import program
 from testbed.dicom_factory import make_dicom
@@ -159,3 +161,27 @@ def test_dciodvfy_finds_no_error_whatever_the_code(site, pacs, image, send, give
         (tmp_path / "report.dcm").write_bytes(report)
         checked = subprocess.run([program("dciodvfy"), tmp_path / "report.dcm"], capture_output=True, text=True)
         assert "BasicTextSR" in checked.stderr and "Error" not in checked.stderr, checked.stderr
+
+
+def trail():
+    events = AuditEvent.objects.filter(action__contains="reports").order_by("id")
+    return [(e.action, {name: n for name, n in e.facts.items() if name not in ("server", "job")}) for e in events]
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome"),
+    [
+        (("nothing", 403), ("reports sent", {"sent": 1})),
+        (("POST", 403), ("no reports sent", {"failed": 1})),
+        (("/", 401), ("no reports sent", {})),
+        (("/", 503), ("no reports sent", {})),
+    ],
+)
+def test_the_audit_trail_says_once_what_became_of_the_reports(site, server, pacs, image, fault, outcome):
+    pacs.fail(*fault)
+    for _ in range(2):
+        start_write_back(site.user("admin"), server, {})
+    assert trail() == [("reports requested", {})]
+    site.work()
+    stop_jobs(site.user("admin"), server)
+    assert trail() == [("reports requested", {}), outcome]
