@@ -19,7 +19,7 @@ TOKEN = "the-secret-token"
 RELEASED = "0002_vectors_in_line"
 ADD_SERVER = f"INSERT INTO coding_pacsserver VALUES (7, 'Old', 'http://127.0.0.1:1/web', 'bearer', '{TOKEN}')"
 READ_SERVER = (
-    "from coding.operations.startup import open_site\nopen_site(); print(PacsServer.objects.get(pk=7).credentials)"
+    "from coding.operations.startup import open_site\nopen_site(); print(PacsServer.objects.get(pk=7).credentials)\n"
 )
 
 
