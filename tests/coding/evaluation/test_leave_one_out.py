@@ -23,6 +23,7 @@ def test_an_empty_site_has_nothing_to_measure(command):
 
 
 def test_an_erasure_in_mid_evaluation_is_no_internal_error(site, monkeypatch):
+    monkeypatch.setattr("retrieval.trials._AT_ONCE", 4)
     erased, *_ = site.add(each=2)
     job = leave_one_out.start("evaluate", leave_one_out.EvaluationOptions(), site.user("admin"))
     monkeypatch.setattr(
