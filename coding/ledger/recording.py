@@ -1,17 +1,20 @@
 """The one place that appends decisions, and keeps each image's state, code and tally in step with them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, OuterRef, Subquery
 
-from coding.ledger import reservations, stored_predictions
-from coding.models import Decision, DecisionKind, Image, Site, State, Tally
+from coding.ledger import freezing, reservations, stored_predictions
+from coding.models import AutocodingRun, Decision, DecisionKind, Image, Site, State, Tally
 from retrieval.scheme.regions import region_bits, regions_of
 
 TallyKey = tuple[bool, str, str]
+_NEWEST = 0
+"""In place of an id: the decision that has just been stored for the image."""
 
 
 @contextmanager
@@ -25,30 +28,68 @@ def append(site: Site, decisions: Sequence[Decision]) -> None:
     """Store unsaved decisions, at most one for each image, and apply them to `decision.image`."""
     if not decisions:
         return
+    restored = {d.image.pk: _restored_by(d) for d in decisions if d.kind == DecisionKind.UNDO}
     for decision in decisions:
         if decision.kind != DecisionKind.UNDO:
             decision.previous_id = decision.image.decision_id
     Decision.objects.bulk_create(decisions)
     change = site.next_change()
     counts: Counter[TallyKey] = Counter()
+    alike: dict[_Update, list[int]] = defaultdict(list)
     for decision in decisions:
         image = decision.image
         counts[image.demo, image.state, image.code] -= 1
+        was_automatic = image.state == State.AUTOMATIC
         image.state = decision.state
         image.code = decision.code if decision.state == State.CODED else ""
-        undone = decision.previous if decision.kind == DecisionKind.UNDO else None
-        image.decision_id = undone.previous_id if undone else decision.pk
+        image.decision_id = restored.get(image.pk, decision.pk)
+        if image.state == State.AUTOMATIC:
+            image.predicted_code = decision.code
+        elif was_automatic:
+            image.predicted_code, image.confidence = "", 0
         counts[image.demo, image.state, image.code] += 1
-        Image.objects.filter(pk=image.pk).update(
-            state=image.state,
-            code=image.code,
-            decision_id=image.decision_id,
-            region_bits=regions_as_known(image),
-            change=change,
+        standing = restored.get(image.pk, _NEWEST)
+        alike[_Update(image.state, decision.code, regions_as_known(image), standing, was_automatic)].append(image.pk)
+    for update, image_ids in alike.items():
+        Image.objects.filter(pk__in=image_ids).update(**update.values(), change=change)
+    add_to_tallies(counts)
+
+
+class _Update(NamedTuple):
+    """What a decision writes to its image. Images with equal updates share one statement."""
+
+    state: str
+    code: str
+    region_bits: int
+    decision_id: int | None
+    was_automatic: bool
+
+    def values(self) -> dict[str, Any]:
+        newest = Decision.objects.filter(image=OuterRef("pk")).order_by("-id").values("pk")[:1]
+        return {
+            "state": self.state,
+            "code": self.code if self.state == State.CODED else "",
+            "decision_id": Subquery(newest) if self.decision_id == _NEWEST else self.decision_id,
+            "region_bits": self.region_bits,
             **stored_predictions.OUTDATED,
             **reservations.NOT_RESERVED,
-        )
-    add_to_tallies(counts)
+            **(freezing.NO_PREDICTION if self.was_automatic else {}),
+            **(freezing.automatic_prediction(self.code) if self.state == State.AUTOMATIC else {}),
+        }
+
+
+def _restored_by(undo: Decision) -> int | None:
+    """The id of the decision that stands after this undo.
+
+    An automatic code does not come back if its run has been taken back. The undo then leaves the image uncoded.
+    """
+    restored = undo.previous.previous_id if undo.previous else None
+    if undo.state == State.AUTOMATIC:
+        automatic = Decision.objects.get(pk=restored or 0)
+        if AutocodingRun.objects.filter(step=automatic.step, taken_back__isnull=False).exists():
+            undo.state, undo.code = State.UNCODED, ""
+            return automatic.previous_id
+    return restored
 
 
 def regions_as_known(image: Image) -> int:

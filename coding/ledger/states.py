@@ -17,7 +17,9 @@ class Situation(Enum):
     """An image's state, with what else matters about it for the person who acts."""
 
     OPEN = auto()
-    """It has no code: nobody has decided, it was reopened, or one reader found that it cannot be coded."""
+    """It has no code: nobody has decided, it was reopened, one reader found that it cannot be coded, or its code
+    is only automatic.
+    """
     OPEN_FOR_TWO = auto()
     """The same, but it is in the sample of images that two readers code."""
     MY_FIRST_READING = auto()
@@ -153,14 +155,15 @@ def situation_of(site: Site, person: User, image: Image) -> Situation:
             return S.CHECKED if checked else S.CODED_ONCE
         case State.UNCODABLE if checked:
             return S.RULED_UNCODABLE
-        case State.UNCODED | State.UNCODABLE:
+        case State.UNCODED | State.UNCODABLE | State.AUTOMATIC:
             return S.OPEN_FOR_TWO if _is_read_twice(site, image) else S.OPEN
     raise ValueError(f"The table of states has no situation for the state '{image.state}'.")
 
 
 def action_of(image: Image, kind: str, code: str) -> Action:
     if kind == K.CONFIRMATION:
-        return A.CONFIRM if code == image.code else A.CONFIRM_OTHER
+        its_code = image.predicted_code if image.state == State.AUTOMATIC else image.code
+        return A.CONFIRM if code == its_code else A.CONFIRM_OTHER
     if kind == K.CODE:
         first_reading = image.decision if image.state == State.SECOND_READING else None
         return A.SAME_CODE if code == (first_reading or image).code else A.NEW_CODE

@@ -1,5 +1,6 @@
 """The tables and their constraints."""
 
+from coding.models.autocoding import AutocodingRun, Phase, RunImage
 from coding.models.code_files import AppliedRow, CodeFile, ErasedNamesake
 from coding.models.decisions import AuditEvent, Decision, DecisionKind, How, Suspect
 from coding.models.images import Flag, Image, State, Tally, Vector
@@ -14,6 +15,7 @@ from coding.models.sources import Batch, Source, Status
 __all__ = [
     "AppliedRow",
     "AuditEvent",
+    "AutocodingRun",
     "Batch",
     "CodeFile",
     "Decision",
@@ -27,11 +29,13 @@ __all__ = [
     "LocalTerm",
     "PacsServer",
     "Partition",
+    "Phase",
     "QueuePlan",
     "Reception",
     "Release",
     "ReleasedImage",
     "Role",
+    "RunImage",
     "SentReport",
     "Site",
     "Skip",

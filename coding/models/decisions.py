@@ -17,6 +17,7 @@ class DecisionKind(models.TextChoices):
     REOPEN = "reopen"
     UNDO = "undo"
     ERASURE = "erasure"
+    AUTOMATIC = "automatic"
 
 
 class How(models.TextChoices):
@@ -35,7 +36,7 @@ class Decision(models.Model):
 
     image = models.ForeignKey("Image", models.PROTECT, related_name="decisions")
     reader = models.ForeignKey("User", models.PROTECT, null=True, related_name="decisions")
-    """Null for a command run on the server."""
+    """Null for a command run on the server, and for an automatic code."""
     at = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=16, choices=DecisionKind)
     code = models.CharField(max_length=16, blank=True)

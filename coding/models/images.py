@@ -12,6 +12,7 @@ class State(models.TextChoices):
     SECOND_READING = "second_reading", "Awaiting second reading"
     REVIEW = "review", "With a reviewer"
     CODED = "coded"
+    AUTOMATIC = "automatic", "Coded automatically"
     UNCODABLE = "uncodable", "Cannot be coded"
     ERASED = "erased"
 
@@ -59,7 +60,8 @@ class Image(models.Model):
 
     Each group of columns has one module that writes it: `ledger.recording` the state, code and decision,
     `privacy.screening` the screening, `ledger.stored_predictions` the prediction and `ledger.reservations` the
-    reservation. Erasing resets them all.
+    reservation. `ledger.freezing` writes `frozen_by`, and the prediction of a frozen or automatic image.
+    Erasing resets them all.
     """
 
     batch = models.ForeignKey("Batch", models.PROTECT, related_name="images")
@@ -112,9 +114,15 @@ class Image(models.Model):
     confidence = models.FloatField(default=0)
     novelty = models.FloatField(default=0)
     unfamiliar = models.BooleanField(default=False)
+    prediction_reach = models.FloatField(null=True)
+    """How near a changed reference must be to change the prediction, or None if any may."""
+    frozen_by = models.ForeignKey("AutocodingRun", models.PROTECT, null=True, related_name="+", db_index=False)
+    """The run that is checking its answer for this image. Meanwhile no prediction is stored or shown."""
 
     reserved_by = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+", db_index=False)
     reserved_until = models.DateTimeField(null=True)
+    reserved_in = models.UUIDField(null=True)
+    """The browser tab that holds the reservation, so that two tabs of one reader get different images."""
 
     objects = ImageQuerySet.as_manager()
 
@@ -143,6 +151,7 @@ class Image(models.Model):
             models.Index(fields=["state", "prediction_round"], name="image_by_round"),
             models.Index(fields=["state", "confidence"], name="image_by_confidence"),
             models.Index(fields=["state", "predicted_code", "novelty"], name="image_by_prediction"),
+            models.Index(fields=["frozen_by", "state"], condition=Q(frozen_by__isnull=False), name="image_frozen"),
         ]
 
 

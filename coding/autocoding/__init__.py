@@ -1,0 +1,1 @@
+"""Automatic coding: readers teach, a blind random sample checks, and the rest get automatic codes."""
