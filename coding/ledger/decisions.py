@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from uuid import UUID, uuid4
 
 from coding.errors import Conflict, Refused
+from coding.ledger.fixed_part import code_to_save
 from coding.ledger.recording import append, changing_references
 from coding.ledger.states import outcome
 from coding.models import Decision, DecisionKind, How, Image, Site, State, User
 from coding.site.scheme import site_scheme
 
 MOST_IN_ONE_STEP = 5000
+_WITHOUT_CODE = (DecisionKind.UNCODABLE, DecisionKind.QUESTION, DecisionKind.REOPEN)
 _NOTE_NEEDED: dict[str, str] = {
     DecisionKind.UNCODABLE: "why this image cannot be coded",
     DecisionKind.QUESTION: "what the reviewer should look at",
@@ -46,6 +48,20 @@ def is_second_reader(user: User | None, image: Image) -> bool:
 
 def decide(reader: User, choices: Sequence[Choice], step: UUID | None = None) -> list[Decision]:
     """Record all of the choices or none. The same `step` is recorded only once, so a request can be retried."""
+    return _decide(reader, choices, step, refusals=None)
+
+
+def decide_where_possible(
+    reader: User, choices: Sequence[Choice], step: UUID | None = None
+) -> tuple[list[Decision], dict[int, Refused]]:
+    """As `decide`, but a refused choice does not stop the others. Also returns the refusals, by image id."""
+    refusals: dict[int, Refused] = {}
+    return _decide(reader, choices, step, refusals), refusals
+
+
+def _decide(
+    reader: User, choices: Sequence[Choice], step: UUID | None, refusals: dict[int, Refused] | None
+) -> list[Decision]:
     ids = [choice.image_id for choice in choices]
     if len(ids) > MOST_IN_ONE_STEP:
         raise Refused(f"One step can decide at most {MOST_IN_ONE_STEP:,} images.")
@@ -53,20 +69,28 @@ def decide(reader: User, choices: Sequence[Choice], step: UUID | None = None) ->
         raise Refused("One step can decide each image only once.")
     with changing_references() as site:
         if step and (earlier := list(Decision.objects.filter(step=step))):
-            if {(d.reader_id, d.image_id) for d in earlier} != {(reader.pk, image_id) for image_id in ids}:
+            made, asked = {(d.reader_id, d.image_id) for d in earlier}, {(reader.pk, image_id) for image_id in ids}
+            if not (made == asked if refusals is None else made <= asked):
                 raise Conflict("This step has been used for another decision.")
             return earlier
         step = step or uuid4()
         adopted = [choice.adopted_from for choice in choices if choice.adopted_from]
-        images = Image.objects.select_related("decision").in_bulk([*ids, *adopted])
-        decisions = [_decision(site, reader, choice, images, step) for choice in choices]
+        images = Image.objects.select_related("decision", "batch").in_bulk([*ids, *adopted])
+        decisions = []
+        for choice in choices:
+            try:
+                decisions.append(_decision(site, reader, choice, images, step))
+            except Refused as refusal:
+                if refusals is None:
+                    raise
+                refusals[choice.image_id] = refusal
         append(site, decisions)
     return decisions
 
 
 def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image], step: UUID) -> Decision:
     scheme = site_scheme(site)
-    code = scheme.parse(choice.code) if choice.kind in (DecisionKind.CODE, DecisionKind.CONFIRMATION) else ""
+    code = "" if choice.kind in _WITHOUT_CODE else scheme.parse(choice.code)
     if choice.kind in _NOTE_NEEDED and not choice.note.strip():
         raise Refused(f"Say in a note {_NOTE_NEEDED[choice.kind]}.")
     if choice.adopted_from and choice.adopted_from not in images:
@@ -74,6 +98,8 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
     image = images.get(choice.image_id)
     if image is None or image.state == State.ERASED:
         raise Conflict(f"Image {choice.image_id} has been erased.", image=choice.image_id, current=None)
+    if code:
+        code = code_to_save(scheme.tree, image, code, choice.how, is_adopted=bool(choice.adopted_from))
     seen = code_seen_by(reader, image)
     if seen != (scheme.parse(choice.replaces) if choice.replaces else None):
         message = f"Someone else got there first: image {image.pk} now has {f'the code {seen}' if seen else 'no code'}."
@@ -98,14 +124,19 @@ def _decision(site: Site, reader: User, choice: Choice, images: dict[int, Image]
 
 
 def undo(reader: User, step: UUID) -> list[Decision]:
-    """Undo one of the reader's own steps, on each image that has not been decided again since."""
+    """Undo one of the reader's own steps, on each image that has not been decided again since.
+
+    Undoing a step a second time changes nothing and returns the same undos, so a request can be retried.
+    """
     with changing_references() as site:
         made = Decision.objects.filter(step=step, reader=reader).exclude(
             kind__in=[DecisionKind.UNDO, DecisionKind.ERASURE]
         )
         standing = [d for d in made.select_related("image", "previous") if d.image.decision_id == d.pk]
         if not standing:
-            raise Conflict("There is nothing to undo: this step has been undone, or decided again since.")
+            if earlier := list(Decision.objects.filter(previous__in=made, kind=DecisionKind.UNDO).order_by("id")):
+                return earlier
+            raise Conflict("There is nothing to undo: this step is not yours, or has been decided again since.")
         for decision in standing:
             if decision.previous and decision.previous.code:
                 site_scheme(site).parse(decision.previous.code)  # Its local entry may have been removed since.

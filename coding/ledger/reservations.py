@@ -7,7 +7,7 @@ from types import MappingProxyType
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from coding.models import Image, User
+from coding.models import Batch, Image, User
 
 COLUMNS = ("reserved_by", "reserved_until")
 RESERVED_FOR = timedelta(minutes=10)
@@ -24,6 +24,12 @@ def reserve(reader: User, images: QuerySet[Image]) -> set[int]:
     """Reserve those that are free, and return the ids that are now the reader's. Call it in `changing_references`."""
     images.filter(free_for(reader)).update(reserved_by=reader, reserved_until=timezone.now() + RESERVED_FOR)
     return set(images.filter(reserved_by=reader).values_list("pk", flat=True))
+
+
+def cancel_for_others(batch: Batch) -> None:
+    """End the reservations in a batch of all but its named readers. Call it in `changing_references`."""
+    if named := list(batch.readers.filter(is_active=True).values_list("pk", flat=True)):
+        batch.images.filter(reserved_by__isnull=False).exclude(reserved_by__in=named).update(**NOT_RESERVED)
 
 
 def cancel(reader: User, image_ids: Sequence[int]) -> None:

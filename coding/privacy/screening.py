@@ -32,6 +32,7 @@ MOST_FRAMES_IN_A_REQUEST = 8
 COLUMNS = ("screened", "flag", "text_boxes", "text_views")
 NOTHING_TO_SCREEN = MappingProxyType({"screened": True})
 """The values for an erased image, which has no pixels left."""
+_ENDS_A_FLAG = ("flag cleared", "flag taken back", "blacked out")
 
 
 def set_initial_state(image: Image) -> None:
@@ -104,8 +105,25 @@ def _text_in(image: Image) -> "FoundText | None":
 
 def raise_flag(reader: User, image: Image) -> None:
     with changing_references() as site:
+        earlier = {"already_flagged": True} if Image.objects.filter(pk=image.pk).exclude(flag="").exists() else {}
         _flag(site, image, Flag.READER)
-        AuditEvent.log(reader, "flag raised", image=image.pk)
+        AuditEvent.log(reader, "flag raised", image=image.pk, **earlier)
+
+
+def take_back_flag(reader: User, image: Image) -> None:
+    """Undo the reader's own flag. Only a reviewer clears one that anyone or anything else has also raised."""
+    with changing_references() as site:
+        image.refresh_from_db()
+        if not image.flag:
+            return
+        events = AuditEvent.objects.filter(facts__image=image.pk).order_by("id")
+        ended = events.filter(action__in=_ENDS_A_FLAG).values_list("pk", flat=True).last()
+        raised = list(events.filter(action="flag raised", pk__gt=ended or 0))
+        is_own = {event.actor_id for event in raised} == {reader.pk} and "already_flagged" not in raised[0].facts
+        if not is_own or image.flag != Flag.READER or image.text_boxes:
+            raise Conflict(f"Image {image.pk} is also flagged for another reason, so only a reviewer can clear it.")
+        mark_changed(site, [image.pk], flag="")
+        AuditEvent.log(reader, "flag taken back", image=image.pk)
 
 
 def set_flag(site: Site, image_ids: Collection[int], reason: Flag) -> None:

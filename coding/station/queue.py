@@ -1,6 +1,6 @@
 """Hand images to readers in the order that they ask for, and each image to one reader at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from coding.filters import filtered, selects_by_code
 from coding.ledger import reservations
 from coding.ledger.recording import changing_references
-from coding.models import Image, Skip, State, Tally, User
+from coding.models import Batch, Image, Skip, State, Tally, User
 from coding.station.queue_plan import SIMILAR, TEACH, planned
-from coding.station.queue_scope import Scope, awaiting, batches_closed_to
+from coding.station.queue_scope import Scope, awaiting, batches_closed_to, for_other_readers
 
 ARRIVAL, UNSURE = "arrival", "unsure"
 ORDERS = {TEACH: "Teach the system", ARRIVAL: "By arrival", SIMILAR: "Like with like", UNSURE: "Least sure first"}
@@ -36,6 +36,8 @@ class Assignment:
     order: str
     held: list[int]
     """Of the images that the reader had, those that are still theirs."""
+    withdrawn: list[int]
+    """Of the images that the reader had, those that have been given to other readers."""
     new: list[int]
     waiting: int
     """How many images wait on the whole site, whatever the filters."""
@@ -49,7 +51,10 @@ def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[i
     few = tallies[False][State.CODED] < FEW_REFERENCES
     order = ARRIVAL if queue_request.revisits else queue_request.order or (TEACH if few else ARRIVAL)
     wanted = Q(state=State.CODED) if queue_request.revisits else awaiting(reader)
+    not_theirs = for_other_readers(reader)
+    wanted &= ~not_theirs
     held = reserve(reader, holding, wanted & ~_skipped_by(reader))
+    withdrawn = list(Image.objects.filter(not_theirs, pk__in=set(holding) - set(held)).values_list("pk", flat=True))
     if not queue_request.revisits:  # Near the end, what one reader fetches ahead would leave the others with nothing.
         count = min(count, max(2, waiting // 3) - len(held))
     new: list[int] = []
@@ -60,7 +65,7 @@ def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[i
         if not found:
             break
         new += reserve(reader, found, wanted)
-    return Assignment(order, held, new, waiting)
+    return Assignment(order, held, withdrawn, new, waiting)
 
 
 def _candidates(
@@ -72,10 +77,9 @@ def _candidates(
     count: int,
 ) -> Iterator[list[int]]:
     """Lists of image ids to offer, best first. Second readings lead, since each one completes a reference."""
-    closed = batches_closed_to(reader)
     states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
-        scope = Scope(queue_request.filters, demo, closed)
+        scope = Scope(queue_request.filters, demo, batches_closed_to(reader, state))
         free = scope.images(state).filter(reservations.free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
         if state == State.CODED:
             free = free.filter(pk__gt=queue_request.after)
@@ -113,6 +117,13 @@ def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) 
 def unreserve(reader: User, image_ids: Sequence[int]) -> None:
     with changing_references():
         reservations.cancel(reader, image_ids)
+
+
+def give_batch(batch: Batch, readers: Iterable[User | int]) -> None:
+    """Give a batch to these readers, or to all if there are none. Other readers lose their reservations in it."""
+    with changing_references():
+        batch.readers.set(readers)
+        reservations.cancel_for_others(batch)
 
 
 def skip(reader: User, image: Image) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 
 from coding.filters import filtered
-from coding.models import Batch, Image, State, User
+from coding.models import Batch, Image, Role, State, User
+
+_CODING_ROLES = (Role.READER, Role.REVIEWER, Role.ADMIN)
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,31 @@ class Scope:
         return Q(pk__gte=start) if start else Q(pk__in=[])
 
 
-def batches_closed_to(reader: User) -> list[int]:
-    """The ids of the batches that an admin has assigned only to other readers."""
-    given = Batch.readers.through.objects.values_list("batch_id", flat=True)
-    return sorted(set(given) - set(given.filter(user=reader)))
+def readers_by_batch() -> dict[int, set[int]]:
+    """The ids of each batch's named readers, of those who can still code. A batch that has none is open to all."""
+    named = Batch.readers.through.objects.filter(user__is_active=True, user__role__in=_CODING_ROLES)
+    readers: dict[int, set[int]] = {}
+    for batch_id, user_id in named.values_list("batch_id", "user_id"):
+        readers.setdefault(batch_id, set()).add(user_id)
+    return readers
+
+
+def batches_closed_to(reader: User, state: str = State.UNCODED) -> list[int]:
+    """The ids of the batches whose images in this state are only for other readers.
+
+    Nobody can read an image twice, so the second readings of a batch with one reader are open to all.
+    """
+    fewest = 2 if state == State.SECOND_READING else 1
+    return sorted(
+        batch for batch, named in readers_by_batch().items() if len(named) >= fewest and reader.pk not in named
+    )
+
+
+def for_other_readers(reader: User) -> Q:
+    """Images that an admin has given only to other readers."""
+    second = Q(state=State.SECOND_READING)
+    closed, closed_for_second = (batches_closed_to(reader, state) for state in (State.UNCODED, State.SECOND_READING))
+    return (~second & Q(batch__in=closed)) | (second & Q(batch__in=closed_for_second))
 
 
 def awaiting(reader: User) -> Q:

@@ -16,7 +16,7 @@ def waiting_slices(reader: User, image: Image) -> list[int]:
     """The other images of its series that wait for this reader's code."""
     if image.modality not in SLICED or image.series is None:
         return []
-    closed = batches_closed_to(reader)
+    closed = {state.value: batches_closed_to(reader, state) for state in (State.UNCODED, State.SECOND_READING)}
     # Filtered in Python: given more conditions, a database may choose a worse index than the one on series.
     slices = Image.objects.filter(series=image.series).values_list(
         "pk", "modality", "batch_id", "state", "decision__reader_id"
@@ -24,8 +24,9 @@ def waiting_slices(reader: User, image: Image) -> list[int]:
     return sorted(
         pk
         for pk, modality, batch, state, first_reader in slices
-        if pk != image.pk and modality == image.modality and batch not in closed
+        if pk != image.pk and modality == image.modality
         if state == State.UNCODED or (state == State.SECOND_READING and first_reader != reader.pk)
+        if batch not in closed[state]
     )
 
 

@@ -87,6 +87,25 @@ class Scheme:
             self._mirrors[code] = "-".join(parts)
         return self._mirrors[code]
 
+    def with_fixed(self, code: str, fixed: str) -> str:
+        """Overwrite a code with the characters of the pattern `fixed`.
+
+        Deeper characters are kept where the new branch of the tree has an entry of the same name.
+        """
+        parts = []
+        for axis, part, settled in zip(AXES, code.split("-"), fixed.split("-"), strict=True):
+            path = settled.rstrip("*")
+            if part.startswith(path):
+                path = part
+            else:
+                for entry in self.lineage(axis, part)[len(path) :]:
+                    same_name = [child.path for child in self.children(axis, path) if child.name == entry.name]
+                    if not same_name:
+                        break
+                    path = same_name[0]
+            parts.append(path.ljust(WIDTHS[axis], "0"))
+        return "-".join(parts)
+
     def _mirror_axis(self, axis: str, part: str) -> str:
         if not all((axis, part[: depth + 1]) in self.entries for depth in range(len(part.rstrip("0*")))):
             return part

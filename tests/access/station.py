@@ -9,7 +9,7 @@ LEAST_ROLE = {
     "api-image-uncodable": {"POST": "reader"},
     "api-image-question": {"POST": "reader"},
     "api-series-code": {"PUT": "reader"},
-    "api-image-flag": {"POST": "reader"},
+    "api-image-flag": {"POST": "reader", "DELETE": "reader"},
     "api-image-frame": {"GET": "reader"},
     "api-undo": {"POST": "reader"},
 }

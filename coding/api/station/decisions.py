@@ -56,7 +56,10 @@ class StepUndo(APIView):
 
     @extend_schema(request=None, responses=StepSerializer)
     def post(self, request: Request, step: UUID) -> Response:
-        """Undo one of your own steps, except on images with a later decision. 409 if no image is left."""
+        """Undo one of your own steps, except on images with a later decision. 409 if all have one.
+
+        Sending it again changes nothing.
+        """
         return step_response(undo(user_of(request), step))
 
 
@@ -67,6 +70,12 @@ class ImageFlag(APIView):
     def post(self, request: Request, id: int) -> Response:
         """Flag the image as showing a name. It is kept from clients and exports until a reviewer has seen it."""
         screening.raise_flag(user_of(request), image_for(request, id))
+        return Response(status=204)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, id: int) -> Response:
+        """Take back your own flag. 409 if the image is also flagged for another reason."""
+        screening.take_back_flag(user_of(request), image_for(request, id))
         return Response(status=204)
 
 

@@ -49,12 +49,16 @@ class ImageToCodeSerializer(ImageSerializer):
     slices = serializers.ListField(
         child=serializers.IntegerField(), help_text="The other images of its CT or MR series that wait for a code."
     )
+    fixed = serializers.CharField(help_text="The characters that every code in its batch has, with * for the rest.")
     reserved = serializers.BooleanField(help_text="False if another reader has it.")
 
 
 class AssignmentSerializer(Serializer):
     order = serializers.CharField()
     held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
+    withdrawn = serializers.ListField(
+        child=serializers.IntegerField(), help_text="Of `holding`, those that have been given to other readers."
+    )
     images = ImageToCodeSerializer(many=True)
     waiting = serializers.IntegerField(help_text="Images that wait for a code on the whole site.")
     skipped = serializers.IntegerField(allow_null=True, help_text="How many you skipped, once the queue is empty.")
@@ -66,13 +70,15 @@ class SignedInSerializer(Serializer):
 
 
 def images_to_code(reader: User, image_ids: Sequence[int]) -> list[dict[str, Any]]:
-    images, scheme = Image.objects.kept().select_related("decision__reader").in_bulk(image_ids), site_scheme()
+    images = Image.objects.kept().select_related("decision__reader", "batch").in_bulk(image_ids)
+    scheme = site_scheme()
     return [
         {
             **image_json(image, reader, scheme),
             "note": (noted := note_on(reader, image))
             and {"kind": noted.kind, "by": noted.reader and noted.reader.username, "text": noted.note},
             "slices": waiting_slices(reader, image),
+            "fixed": image.batch.fixed,
             "reserved": image.reserved_by_id == reader.pk,
         }
         for image in (images[image_id] for image_id in image_ids if image_id in images)
@@ -92,6 +98,7 @@ class Queue(APIView):
             {
                 "order": assignment.order,
                 "held": assignment.held,
+                "withdrawn": assignment.withdrawn,
                 "images": images_to_code(reader, assignment.new),
                 "waiting": assignment.waiting,
                 "skipped": None if assignment.held or assignment.new else queue.count_skipped(reader, queue_request),

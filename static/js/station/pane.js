@@ -87,7 +87,9 @@ export class Pane {
   }
 
   invert() {
-    this.#withFrame(() => (this.inverted = !this.inverted));
+    this.inverted = !this.inverted;
+    this.#redraw();
+    this.#withFrame();
   }
 
   /** Change the window's width and level. Both amounts are fractions of its width. */
@@ -166,6 +168,7 @@ export class Pane {
     const source = this.#frame ? this.#shaded : preview;
     // Plain interpolation skips pixels, and so aliases, only when it reduces by more than half.
     context.imageSmoothingQuality = source.width > 2 * preview.width * scale ? "high" : "low";
+    context.filter = this.inverted && !this.#frame ? "invert(1)" : "none";
     context.drawImage(source, (-preview.width * scale) / 2, (-preview.height * scale) / 2, preview.width * scale, preview.height * scale);
   }
 

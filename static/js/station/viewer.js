@@ -71,6 +71,7 @@ export class Viewer {
       $("#other-pane figcaption").textContent = `Reference ${image.id}: ${neighbour.title}, ${neighbour.code}${finding}`;
       $("#other-pane").hidden = false;
       this.other.show(image, preview);
+      if (this.main.inverted) this.other.invert();
     } catch (error) {
       if (this.#wanted === neighbour) this.stopComparing();
       warn(`The neighbour cannot be shown. ${error.message}`);

@@ -7,7 +7,7 @@ import pytest
 from pydicom.uid import generate_uid
 
 from coding.ledger.decisions import Choice, decide
-from coding.models import Decision, Image, Site
+from coding.models import Batch, Decision, Image, Site
 from testbed.dicom_factory import make_dicom
 
 KNEE, OTHER_KNEE, HEAD_CT = "1111-120-942-700", "1111-120-943-700", "1410-300-200-000"
@@ -112,3 +112,25 @@ def test_the_page_names_what_is_wrong_in_its_address(site, query):
     answer = site.client("reader").get(f"/code/?{query}")
     assert answer.status_code == 400
     assert f"{query.split('=')[0]}:" in answer.text.lower()
+
+
+def test_a_reader_takes_back_only_a_flag_that_nothing_else_has_raised(site):
+    mine, shared, with_text, by_sender = site.add([KNEE], each=4, coded=False)
+    client = site.client("reader")
+    Image.objects.filter(pk=by_sender.pk).update(flag="reader")
+    call(site.client("reader", "second-reader"), "POST", f"images/{shared.pk}/flag/")
+    for image in (mine, shared, with_text, by_sender):
+        call(client, "POST", f"images/{image.pk}/flag/")
+    Image.objects.filter(pk=with_text.pk).update(text_boxes=[[0, 0, 1, 1]])
+    answers = [call(client, "DELETE", f"images/{i.pk}/flag/") for i in (mine, mine, shared, with_text, by_sender)]
+    assert [answer.status_code for answer in answers] == [204, 204, 409, 409, 409]
+    assert list(Image.objects.filter(flag="")) == [mine]
+
+
+def test_a_program_that_adopts_a_neighbours_code_gets_the_fixed_part(site):
+    [neighbour], [image] = site.add([KNEE]), site.add([KNEE], coded=False)
+    Batch.objects.filter(pk=image.batch_id).update(fixed="112*-***-***-***")
+    client, path = site.client("reader"), f"images/{image.pk}/code/"
+    refused = call(client, "PUT", path, code=KNEE)
+    assert (refused.status_code, refused.json()["fitting"]) == (400, "1121-120-942-700")
+    assert call(client, "PUT", path, code=KNEE, adopted_from=neighbour.pk).json()["code"] == "1121-120-942-700"

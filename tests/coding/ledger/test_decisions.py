@@ -4,8 +4,8 @@ from uuid import uuid4
 import pytest
 
 from coding.errors import Conflict, Forbidden, Refused
-from coding.ledger.decisions import Choice, code_seen_by, decide, undo
-from coding.models import Decision, DecisionKind, Image, Site, State, Tally
+from coding.ledger.decisions import Choice, code_seen_by, decide, decide_where_possible, undo
+from coding.models import Batch, Decision, DecisionKind, How, Image, Site, State, Tally
 
 KNEE, HAND = "1121-120-942-700", "1121-110-414-700"
 
@@ -116,3 +116,43 @@ def test_only_a_reviewer_settles_a_question_and_one_reader_cannot_overturn_that(
         decide(reader, [Choice(image.pk, kind=DecisionKind.REOPEN, replaces=KNEE)])
     decide(reader, [Choice(image.pk, HAND, replaces=KNEE)])
     assert now(image) == (State.REVIEW, "")
+
+
+def test_undoing_a_step_again_changes_nothing_even_after_a_later_decision(site, image):
+    reader = site.user("reader")
+    [first] = decide(reader, [Choice(image.pk, KNEE)])
+    undos = undo(reader, first.step)
+    decide(reader, [Choice(image.pk, HAND)])
+    assert undo(reader, first.step) == undos
+    assert (now(image), image.decisions.count()) == ((State.CODED, HAND), 3)
+    with pytest.raises(Conflict):
+        undo(site.user("reader", "second-reader"), first.step)
+
+
+def test_a_step_may_save_the_choices_that_are_not_refused(site, images):
+    reader, step, choices = site.user("reader"), uuid4(), [Choice(image.pk, KNEE) for image in images]
+    decide(site.user("reader", "second-reader"), [Choice(images[0].pk, HAND)])
+    saved, refused = decide_where_possible(reader, choices, step)
+    assert ([decision.image for decision in saved], list(refused)) == (images[1:], [images[0].pk])
+    assert decide_where_possible(reader, choices, step) == (saved, {})
+
+
+@pytest.mark.parametrize("how", [how for how in How.values if how != How.IMPORT])
+def test_no_way_of_choosing_saves_a_code_against_the_fixed_part(site, image, how):
+    Batch.objects.update(fixed="111*-***-***-***")
+    choice = Choice(image.pk, KNEE, how=how)
+    if how in (How.SUGGESTION, How.NEIGHBOUR, How.PREVIOUS):
+        decide(site.user("reader"), [choice])
+        assert now(image) == (State.CODED, "1111-120-942-700")
+    else:
+        with pytest.raises(Refused, match=r"fixed to 111\*.*such as 1111-120-942-700"):
+            decide(site.user("reviewer"), [choice])
+        assert now(image) == (State.UNCODED, "")
+
+
+def test_a_code_from_before_the_batch_was_fixed_can_be_confirmed_and_refined(site, image):
+    decide(site.user("reader"), [Choice(image.pk, KNEE)])
+    Batch.objects.update(fixed="111*-***-***-***")
+    decide(site.user("reviewer"), [Choice(image.pk, KNEE, KNEE, kind=DecisionKind.CONFIRMATION)])
+    decide(site.user("reviewer"), [Choice(image.pk, HAND, KNEE)])
+    assert now(image) == (State.CODED, HAND)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from coding.errors import Refused
 from coding.ledger.decisions import Choice, decide
 from coding.ledger.recording import add_to_tallies
-from coding.models import Batch, Image, Job, QueuePlan, Site, State, Vector
+from coding.models import Batch, Image, Job, QueuePlan, Site, State, User, Vector
 from coding.search.methods import method_at
 from coding.station import queue, queue_plan
 from coding.station.queue import QueueRequest, assign_images
@@ -192,3 +192,31 @@ def test_a_pass_over_codes_that_leave_an_axis_unspecified_ends(reader):
         assign_images(reader, QueueRequest(filters=filters, after=after)).new for after in (0, chest, later_chest)
     ]
     assert handed == [[chest], [later_chest], []]
+
+
+def test_giving_a_batch_away_takes_it_from_those_who_hold_its_images(reader, other):
+    ids = arrive(2)
+    assert assign_images(reader, ARRIVAL, count=2).new == ids
+    queue.give_batch(Batch.objects.get(), [other])
+    again = assign_images(reader, ARRIVAL, ids)
+    assert (again.held, sorted(again.withdrawn), again.new) == ([], ids, [])
+    assert assign_images(other, ARRIVAL, count=2).new == ids
+
+
+@pytest.mark.parametrize("change", [{"is_active": False}, {"role": "client"}])
+def test_a_batch_whose_readers_can_no_longer_code_is_open_to_all(reader, other, change):
+    ids = arrive(1)
+    queue.give_batch(Batch.objects.get(), [other])
+    User.objects.filter(pk=other.pk).update(**change)
+    assert assign_images(reader, ARRIVAL).new == ids
+
+
+def test_second_readings_leave_a_batch_only_if_it_has_one_reader(site, reader, other):
+    first, _ = arrive(2)
+    Site.write(second_reading_share=1)
+    decide(reader, [Choice(first, KNEE)])
+    queue.give_batch(Batch.objects.get(), [reader])
+    assert assign_images(other, ARRIVAL, count=2).new == assign_images(other, ARRIVAL, [first]).held == [first]
+    queue.give_batch(Batch.objects.get(), [reader, site.user("reader", "third-reader")])
+    again = assign_images(other, ARRIVAL, [first])
+    assert (again.withdrawn, again.new) == ([first], [])
