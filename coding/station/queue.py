@@ -1,7 +1,8 @@
 """Hand images to readers in the order that they ask for, and each image to one reader at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -25,6 +26,10 @@ class QueueRequest:
     filters: Mapping[str, str] = field(default_factory=dict)
     after: int = 0
     """When going through coded images, the id of the last one seen. Their state does not show the progress."""
+    tab: UUID | None = None
+    """The browser tab that asks. Two tabs of one reader get different images."""
+    choose: Callable[[QuerySet[Image], int], list[int]] | None = None
+    """Picks so many of the free images, in place of the order. A run of automatic coding gives its images this way."""
 
     @property
     def revisits(self) -> bool:
@@ -53,18 +58,21 @@ def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[i
     wanted = Q(state=State.CODED) if queue_request.revisits else awaiting(reader)
     not_theirs = for_other_readers(reader)
     wanted &= ~not_theirs
-    held = reserve(reader, holding, wanted & ~_skipped_by(reader))
+    held = reserve(reader, holding, wanted & ~_skipped_by(reader), queue_request.tab)
     withdrawn = list(Image.objects.filter(not_theirs, pk__in=set(holding) - set(held)).values_list("pk", flat=True))
     if not queue_request.revisits:  # Near the end, what one reader fetches ahead would leave the others with nothing.
         count = min(count, max(2, waiting // 3) - len(held))
     new: list[int] = []
-    while len(new) < count:
-        found = next(
-            filter(None, _candidates(reader, queue_request, order, tallies, [*holding, *new], count - len(new))), None
-        )
+    while len(new) < count or (queue_request.choose and not new):  # A run goes on with each request, even for none.
+        besides, missing = [*holding, *new], max(0, count - len(new))
+        if queue_request.choose:
+            free = filtered(Image.objects.filter(wanted, _free(reader, queue_request, besides)), queue_request.filters)
+            found = queue_request.choose(free, missing)
+        else:
+            found = next(filter(None, _candidates(reader, queue_request, order, tallies, besides, missing)), [])
         if not found:
             break
-        new += reserve(reader, found, wanted)
+        new += reserve(reader, found, wanted, queue_request.tab)
     return Assignment(order, held, withdrawn, new, waiting)
 
 
@@ -80,7 +88,7 @@ def _candidates(
     states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
         scope = Scope(queue_request.filters, demo, batches_closed_to(reader, state))
-        free = scope.images(state).filter(reservations.free_for(reader), ~_skipped_by(reader)).exclude(pk__in=besides)
+        free = scope.images(state).filter(_free(reader, queue_request, besides))
         if state == State.CODED:
             free = free.filter(pk__gt=queue_request.after)
         elif state == State.SECOND_READING:
@@ -94,29 +102,35 @@ def _candidates(
         yield list(free.values_list("pk", flat=True)[:count])
 
 
+def _free(reader: User, queue_request: QueueRequest, besides: Sequence[int]) -> Q:
+    return reservations.free_for(reader, queue_request.tab) & ~_skipped_by(reader) & ~Q(pk__in=besides)
+
+
 def _skipped_by(reader: User) -> Q:
     return Q(Exists(Skip.objects.filter(reader=reader, image=OuterRef("pk"))))
 
 
-def open_image(reader: User, image: Image) -> None:
-    """Reserve an image that the reader has opened directly, even if they had skipped it."""
+def open_image(reader: User, image: Image, tab: UUID | None = None) -> None:
+    """Reserve an image that the reader has opened directly, even if they had skipped it or hold it in another tab."""
     skips_of(reader).filter(image=image).delete()
-    reserve(reader, [image.pk])
+    with changing_references():
+        unreserve(reader, [image.pk])
+        reserve(reader, [image.pk], tab=tab)
 
 
-def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None) -> list[int]:
+def reserve(reader: User, image_ids: Sequence[int], condition: Q | None = None, tab: UUID | None = None) -> list[int]:
     """Reserve the free images among these, and return the ids that are now the reader's, in the same order."""
     if not image_ids:
         return []
     images = Image.objects.kept().filter(condition or Q(), pk__in=image_ids)
     with changing_references():  # A step locks its images in any order, and so must not overlap with this.
-        mine = reservations.reserve(reader, images)
+        mine = reservations.reserve(reader, images, tab)
     return [image_id for image_id in image_ids if image_id in mine]
 
 
-def unreserve(reader: User, image_ids: Sequence[int]) -> None:
+def unreserve(reader: User, image_ids: Sequence[int], tab: UUID | None = None) -> None:
     with changing_references():
-        reservations.cancel(reader, image_ids)
+        reservations.cancel(reader, image_ids, tab)
 
 
 def give_batch(batch: Batch, readers: Iterable[User | int]) -> None:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from django.urls import path
@@ -10,9 +11,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from coding.api.images import ImageSerializer, image_json
+from coding.autocoding.runs import next_images
 from coding.filters import FiltersSerializer, given_filters
 from coding.ledger.history import note_on
-from coding.models import Image, Role, User
+from coding.models import AutocodingRun, Image, Phase, Role, User
 from coding.site.scheme import site_scheme
 from coding.station import queue
 from coding.station.queue_series import waiting_slices
@@ -22,7 +24,13 @@ from coding.web.serializers import Serializer, id_field, validated
 MOST_HELD = 50
 
 
-class HeldImagesSerializer(Serializer):
+class TabSerializer(Serializer):
+    tab = serializers.UUIDField(
+        default=None, allow_null=True, help_text="Any id of your own. Reservations under two ids never share an image."
+    )
+
+
+class HeldImagesSerializer(TabSerializer):
     holding = serializers.ListField(
         child=id_field(), max_length=MOST_HELD, default=list, help_text="The images reserved for you."
     )
@@ -35,6 +43,10 @@ class NextImagesSerializer(HeldImagesSerializer, FiltersSerializer):
     )
     after = id_field(
         required=False, help_text="With a filter on the code, the queue serves coded images after this one."
+    )
+    autocoding = id_field(
+        required=False,
+        help_text="A run of automatic coding, which then chooses the images. None may come for a moment.",
     )
 
 
@@ -53,13 +65,22 @@ class ImageToCodeSerializer(ImageSerializer):
     reserved = serializers.BooleanField(help_text="False if another reader has it.")
 
 
+class RunPhaseSerializer(Serializer):
+    phase = serializers.ChoiceField(Phase.values)
+    automatic = serializers.IntegerField(help_text="How many images have got an automatic code from it.")
+
+
 class AssignmentSerializer(Serializer):
     order = serializers.CharField()
     held = serializers.ListField(child=serializers.IntegerField(), help_text="Of `holding`, those still yours.")
     withdrawn = serializers.ListField(
         child=serializers.IntegerField(), help_text="Of `holding`, those that have been given to other readers."
     )
+    blind = serializers.ListField(
+        child=serializers.IntegerField(), help_text="Of `held`, those that a run is checking. Show no suggestions."
+    )
     images = ImageToCodeSerializer(many=True)
+    autocoding = RunPhaseSerializer(allow_null=True)
     waiting = serializers.IntegerField(help_text="Images that wait for a code on the whole site.")
     skipped = serializers.IntegerField(allow_null=True, help_text="How many you skipped, once the queue is empty.")
 
@@ -92,14 +113,22 @@ class Queue(APIView):
     def post(self, request: Request) -> Response:
         """Reserve the next images for ten minutes, and renew the reservations on those that you hold."""
         reader, given = user_of(request), validated(NextImagesSerializer, request.data)
-        queue_request = queue.QueueRequest(given.get("order", ""), given_filters(given), given.get("after", 0))
+        run = AutocodingRun.objects.filter(pk=given["autocoding"]).first() if "autocoding" in given else None
+        if "autocoding" in given and not run:
+            raise NotFound(f"There is no run {given['autocoding']} of automatic coding.")
+        choose = partial(next_images, run) if run else None
+        order, after = given.get("order", ""), given.get("after", 0)
+        queue_request = queue.QueueRequest(order, given_filters(given), after, given["tab"], choose)
         assignment = queue.assign_images(reader, queue_request, given["holding"], given["count"])
+        frozen = Image.objects.filter(pk__in=assignment.held).values_list("pk", "frozen_by")
         return Response(
             {
                 "order": assignment.order,
                 "held": assignment.held,
                 "withdrawn": assignment.withdrawn,
                 "images": images_to_code(reader, assignment.new),
+                "blind": [image_id for image_id, frozen_by in frozen if frozen_by],
+                "autocoding": run and {"phase": run.phase, "automatic": 0 if run.taken_back else run.automatic},
                 "waiting": assignment.waiting,
                 "skipped": None if assignment.held or assignment.new else queue.count_skipped(reader, queue_request),
             }
@@ -112,7 +141,8 @@ class QueueRelease(APIView):
     @extend_schema(request=HeldImagesSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Cancel your reservations on these images, so that other readers can get them at once."""
-        queue.unreserve(user_of(request), validated(HeldImagesSerializer, request.data)["holding"])
+        given = validated(HeldImagesSerializer, request.data)
+        queue.unreserve(user_of(request), given["holding"], given["tab"])
         return Response(status=204)
 
 
@@ -138,11 +168,11 @@ class QueueSkips(APIView):
 class ImageReservation(APIView):
     role = Role.READER
 
-    @extend_schema(request=None, responses=ImageToCodeSerializer)
+    @extend_schema(request=TabSerializer, responses=ImageToCodeSerializer)
     def post(self, request: Request, id: int) -> Response:
         """Open one image to code or correct it, and reserve it unless another reader has."""
         reader, image = user_of(request), image_for(request, id)
-        queue.open_image(reader, image)
+        queue.open_image(reader, image, validated(TabSerializer, request.data or {})["tab"])
         opened = images_to_code(reader, [image.pk])
         if not opened:
             raise NotFound(f"Image {id} has just been erased.")

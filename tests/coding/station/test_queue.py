@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -220,3 +221,13 @@ def test_second_readings_leave_a_batch_only_if_it_has_one_reader(site, reader, o
     queue.give_batch(Batch.objects.get(), [reader, site.user("reader", "third-reader")])
     again = assign_images(other, ARRIVAL, [first])
     assert (again.withdrawn, again.new) == ([first], [])
+
+
+def test_two_tabs_of_one_reader_get_different_images_until_one_opens_the_others(reader):
+    first, second, *_ = arrive(9)
+    one, two = (QueueRequest("arrival", tab=uuid4()) for _ in range(2))
+    assert [assign_images(reader, tab).new for tab in (one, two, one)] == [[first], [second], [first]]
+    queue.unreserve(reader, [first], two.tab)
+    assert assign_images(reader, two, [first], 0).held == []
+    queue.open_image(reader, Image.objects.get(pk=first), two.tab)
+    assert [assign_images(reader, tab, [first], 0).held for tab in (one, two)] == [[], [first]]
