@@ -41,6 +41,7 @@ BLANK_TITLE = "(blank)"
 _REQUEST, _REJECTION, _RELEASE_RESPONSE, _ABORT = 1, 3, 6, 7  # PDU types, PS3.8 section 9.3.
 _CALLED_TITLE, _CALLING_TITLE = slice(10, 26), slice(26, 42)
 _IS_COMMAND = 1
+_UNKNOWN_VERSION = (2, 2)  # The source and reason of the one rejection that pynetdicom sends by itself.
 
 _config.LOG_HANDLER_LEVEL = "none"  # It would describe every PDU for a log that we discard.
 _config.VALIDATORS["UI"] = lambda uid: (True, "")  # Some devices write UIDs of more than 64 characters.
@@ -164,6 +165,8 @@ class _UpperLayer(DULServiceProvider):
     def _send(self, pdu: Any) -> None:
         if pdu.pdu_type == _ABORT and not self.assoc.is_aborted:
             self.assoc.log_abort("it sent something that is not DICOM, or is out of order")
+        if pdu.pdu_type == _REJECTION and (pdu.source, pdu.reason_diagnostic) == _UNKNOWN_VERSION:
+            log.warning("Refused a caller: its protocol version is not 1", extra={"fields": self.assoc.log_fields})
         self._idle_timer.restart()
         super()._send(pdu)
 

@@ -1,77 +1,35 @@
-"""A DICOMweb client: search (QIDO-RS), retrieve (WADO-RS) and store (STOW-RS), as in PS3.18.
-
-Error messages never quote a URL, which holds UIDs, or a response, which may hold names.
-"""
+"""A DICOMweb client: search (QIDO-RS), retrieve (WADO-RS) and store (STOW-RS), as in PS3.18."""
 
 import json
-import os
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode, urljoin
 
 import requests
-from pydicom.datadict import tag_for_keyword
 from urllib3.exceptions import HTTPError
 
-from coding.errors import Refused, Retry
 from coding.imaging import limits
+from coding.imaging.transfer_syntaxes import EXPLICIT
 from coding.models import PacsServer
-from coding.models.pacs import ASK_FOR_CREDENTIALS
-from coding.pacs import multipart
+from coding.models.pacs import ASK_FOR_CREDENTIALS, Instance
+from coding.pacs import multipart, tls
+from coding.pacs.client import MAX_MATCHES, Match, Pacs, PacsError, TransientError, text_of, values_of
 from coding.pacs.servers import origin_of
 
-CONNECT_SECONDS = 10
-SILENCE_SECONDS = 60
-PAUSES = (0.5, 2.0)
-"""Seconds before each further try."""
-LONGEST_PAUSE = 15
-PAGE = 500
-MAX_MATCHES = 200_000
+PAGE = 200
+"""The largest page that Azure gives."""
 MAX_ANSWER_BYTES = 64 * 2**20
 
 _JSON = "application/dicom+json"
 _INSTANCE = f'multipart/related; type="{multipart.DICOM}"'
-_ALREADY_STORED = 0x0111
+_ACCEPTED = (f"{_INSTANCE}; transfer-syntax=*", _INSTANCE, f"{multipart.DICOM}; transfer-syntax={EXPLICIT}")
+"""What we ask for, in turn: the instance as it is stored, uncompressed, and in one part as AWS gives it."""
+_ALREADY_STORED = ("273", "45070")
+"""The standard's failure reason, and Azure's."""
+_GOOGLES_DETAIL = "00091097"
 
 T = TypeVar("T")
-Match = Mapping[str, Any]
-"""A data set in the DICOM JSON model."""
-
-
-class PacsError(Refused):
-    status = 424
-    error = "pacs"
-
-    def __init__(self, message: str, http_status: int | None = None) -> None:
-        super().__init__(message)
-        self.http_status = http_status
-
-
-class TransientError(PacsError):
-    """A failure that may be gone on the next try, such as a time-out or HTTP 503."""
-
-    pause = 0.0
-
-
-def values_of(match: Match, keyword: str) -> list[Any]:
-    element = match.get(f"{tag_for_keyword(keyword):08X}")
-    values = element.get("Value") if isinstance(element, dict) else None
-    return values if isinstance(values, list) else []
-
-
-def text_of(match: Match, keyword: str) -> str:
-    """An attribute as DICOM text, with several values separated by backslashes."""
-
-    def text(value: object) -> str:
-        if isinstance(value, dict):
-            groups = (str(value.get(group) or "") for group in ("Alphabetic", "Ideographic", "Phonetic"))
-            return "=".join(groups).rstrip("=")
-        return "" if value is None else str(value)
-
-    joined = "\\".join(map(text, values_of(match, keyword)))
-    return joined.replace("\0", "").strip().encode(errors="replace").decode()
 
 
 class _Session(requests.Session):
@@ -81,64 +39,111 @@ class _Session(requests.Session):
         return target if target and origin_of(urljoin(resp.url, target)) == origin_of(resp.url) else None
 
 
-class Pacs:
-    def __init__(self, server: PacsServer, *, unhurried: bool = True) -> None:
-        """Pass `unhurried=False` when someone waits for the answer: it gives fewer tries and a shorter time-out."""
+class DicomWebPacs(Pacs):
+    def __init__(self, server: PacsServer, *, unhurried: bool) -> None:
         if server.needs_credentials:
             raise PacsError(ASK_FOR_CREDENTIALS)
+        super().__init__(unhurried=unhurried)
         self._url = server.url
-        self._pauses = PAUSES if unhurried else PAUSES[:1]
-        self._timeout = (CONNECT_SECONDS, SILENCE_SECONDS if unhurried else SILENCE_SECONDS / 3)
         self._session = _Session()
         self._session.trust_env = False  # A proxy for the internet must not see patients.
-        self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+        self._session.verify = (server.url.startswith("https:") and tls.authorities()) or True
         self._session.max_redirects = 3
         if server.credentials:
             self._session.headers["Authorization"] = f"{server.sign_in.title()} {server.credentials}"
 
-    def __enter__(self) -> "Pacs":
-        return self
-
-    def __exit__(self, *raised: object) -> None:
+    def close(self) -> None:
         self._session.close()
 
     def check(self) -> None:
-        self.matches(("studies",), {"limit": 1})
+        self._page(("studies",), {"limit": 1})
 
-    def matches(self, path: tuple[str, ...], query: Mapping[str, Any]) -> list[Match]:
-        """The first page of a search's matches."""
-        return self._page(path, query)[0]
+    def searchable(self, keys: Mapping[str, str]) -> dict[str, str]:
+        """Google refuses both of the keys below. Azure takes * as a plain character, and so finds nothing for it."""
+        usable = dict(keys)
+        if "StudyDescription" in keys and not self._trial_search({"StudyDescription": "*"}):
+            del usable["StudyDescription"]
+        if "ModalitiesInStudy" in keys and self._trial_search({"ModalitiesInStudy": keys["ModalitiesInStudy"]}) is None:
+            del usable["ModalitiesInStudy"]
+        return usable
 
-    def header(self, study: str, series: str, instance: str) -> Match:
-        """An instance's metadata, or an empty mapping if the PACS does not offer it."""
+    def studies(self, keys: Mapping[str, str], fields: Sequence[str], offset: int, expected: int) -> Iterator[Match]:
+        query = {**keys, "includefield": fields}
+        return self._search(("studies",), query, "StudyInstanceUID", offset=offset, page=min(expected, PAGE))
+
+    def study(self, uid: str, fields: Sequence[str]) -> list[Match]:
+        return self._page(("studies",), {"StudyInstanceUID": uid, "includefield": fields})[0]
+
+    def series(self, study: str) -> list[Match]:
+        return list(self._search(("studies", study, "series"), {}, "SeriesInstanceUID"))
+
+    def instances(self, study: str, fields: Sequence[str], series: str = "") -> list[Match]:
+        path = ("studies", study, *(("series", series) if series else ()), "instances")
+        return list(self._search(path, {"includefield": fields}, "SOPInstanceUID"))
+
+    def instance(self, known: Instance, fields: Sequence[str]) -> list[Match]:
+        query = {"SOPInstanceUID": known.uid, "includefield": fields}
+        return list(self._search(("studies", known.study, "instances"), query, "SOPInstanceUID"))
+
+    def header(self, instance: Instance, fields: Sequence[str]) -> Match:
         try:
-            found = self.matches(("studies", study, "series", series, "instances", instance, "metadata"), {})
+            found = self._page((*_path_of(instance), "metadata"), {})[0]
         except TransientError:
             raise
         except PacsError:
             found = []
         return found[0] if found else {}
 
-    def raise_if_unavailable(self, error: PacsError) -> None:
-        """After `error`, check whether the whole PACS is failing, and raise if so.
+    def retrieve(self, instance: Instance, target: Path) -> bool:
+        def save(response: requests.Response) -> None:
+            try:
+                chunks = _chunks(response, limits.MAX_FILE_BYTES)
+                multipart.unwrap(response.headers.get("Content-Type", ""), chunks, target)
+            except multipart.Truncated:
+                raise TransientError("The PACS broke off its answer.") from None
+            except multipart.NotDicom:
+                raise PacsError("The PACS answered with something other than DICOM.") from None
 
-        If this returns, the error concerns only the study or instance that was asked for.
-        """
+        for accept in _ACCEPTED:
+            try:
+                self._request("GET", _path_of(instance), save, headers={"Accept": accept})
+                break
+            except PacsError as error:
+                if error.http_status not in (400, 406) or accept == _ACCEPTED[-1]:
+                    raise
+        return True
+
+    def store(self, study: str, instance: bytes) -> None:
+        def confirm(response: requests.Response) -> None:
+            is_json = "json" in response.headers.get("Content-Type", "")
+            answer = next(iter(_data_sets(response)), {}) if is_json else {}
+            failed = [item for item in values_of(answer, "FailedSOPSequence") if isinstance(item, dict)]
+            if len(failed) == 1 and _is_already_stored(failed[0]):
+                return
+            is_stored = response.status_code == 200 or values_of(answer, "ReferencedSOPSequence")
+            if failed or not is_stored or "html" in response.headers.get("Content-Type", ""):
+                raise PacsError("The PACS did not store the report.")
+
+        content_type, body = multipart.wrapped(instance)
+        headers = {"Content-Type": content_type, "Accept": _JSON}
+        self._request("POST", ("studies", study), confirm, also=409, headers=headers, data=body)
+
+    def _trial_search(self, keys: Mapping[str, str]) -> list[Match] | None:
+        """At most one study that matches, or None if the PACS refuses these keys."""
         try:
-            self.check()
-        except TransientError as general:
-            raise Retry(str(general)) from error
-        except PacsError as general:
-            if general.http_status != 400:  # A server that refuses a search without criteria is still working.
+            return self._page(("studies",), {**keys, "limit": 1})[0]
+        except PacsError as error:
+            if error.http_status != 400:
                 raise
+            return None
 
-    def search(
-        self, path: tuple[str, ...], query: Mapping[str, Any], key: str, *, offset: int = 0, page: int | None = None
+    def _search(
+        self, path: tuple[str, ...], query: Mapping[str, Any], key: str, *, offset: int = 0, page: int = PAGE
     ) -> Iterator[Match]:
         """Yield every match once. A server may send short pages, so only a page with nothing new is the end."""
         seen: set[str] = set()
         while len(seen) <= MAX_MATCHES:
-            matches, has_more = self._page(path, {**query, "limit": page or PAGE, "offset": offset})
+            matches, has_more = self._page(path, {**query, "limit": page, "offset": offset})
             new = {uid: match for match in matches if (uid := text_of(match, key)) and uid not in seen}
             if not new:
                 if matches and has_more:
@@ -149,39 +154,6 @@ class Pacs:
             offset += len(matches)
         raise PacsError(f"The PACS gives more than {MAX_MATCHES:,} matches.")
 
-    def retrieve(self, study: str, series: str, instance: str, target: Path) -> None:
-        def save(response: requests.Response) -> None:
-            try:
-                chunks = _chunks(response, limits.MAX_FILE_BYTES)
-                multipart.unwrap(response.headers.get("Content-Type", ""), chunks, target)
-            except multipart.Truncated:
-                raise TransientError("The PACS broke off its answer.") from None
-            except multipart.NotDicom:
-                raise PacsError("The PACS answered with something other than DICOM.") from None
-
-        path = ("studies", study, "series", series, "instances", instance)
-        try:
-            self._request("GET", path, save, headers={"Accept": f"{_INSTANCE}; transfer-syntax=*"})
-        except PacsError as error:
-            if error.http_status not in (400, 406):
-                raise
-            self._request("GET", path, save, headers={"Accept": _INSTANCE})  # Uncompressed, which every server offers.
-
-    def store(self, study: str, instance: bytes) -> None:
-        def confirm(response: requests.Response) -> None:
-            is_json = "json" in response.headers.get("Content-Type", "")
-            answer = next(iter(_data_sets(response)), {}) if is_json else {}
-            failed = [item for item in values_of(answer, "FailedSOPSequence") if isinstance(item, dict)]
-            if [text_of(item, "FailureReason") for item in failed] == [str(_ALREADY_STORED)]:
-                return
-            is_stored = response.status_code == 200 or values_of(answer, "ReferencedSOPSequence")
-            if failed or not is_stored or "html" in response.headers.get("Content-Type", ""):
-                raise PacsError("The PACS did not store the report.")
-
-        content_type, body = multipart.wrapped(instance)
-        headers = {"Content-Type": content_type, "Accept": _JSON}
-        self._request("POST", ("studies", study), confirm, also=409, headers=headers, data=body)
-
     def _page(self, path: tuple[str, ...], query: Mapping[str, Any]) -> tuple[list[Match], bool]:
         def read(response: requests.Response) -> tuple[list[Match], bool]:
             return _data_sets(response), "additional results" in response.headers.get("Warning", "").lower()
@@ -190,12 +162,7 @@ class Pacs:
         return self._request("GET", path, read, headers={"Accept": _JSON}, params=encoded)
 
     def _request(self, method: str, path: tuple[str, ...], read: Callable[[requests.Response], T], **options: Any) -> T:
-        for pause in self._pauses:
-            try:
-                return self._request_once(method, path, read, **options)
-            except TransientError as error:
-                time.sleep(min(max(pause, error.pause), LONGEST_PAUSE))
-        return self._request_once(method, path, read, **options)
+        return self._retrying(lambda: self._request_once(method, path, read, **options))
 
     def _request_once(
         self, method: str, path: tuple[str, ...], read: Callable[[requests.Response], T], also: int = 0, **options: Any
@@ -203,10 +170,11 @@ class Pacs:
         if any(not step.strip(".") for step in path):
             raise PacsError("A UID is missing.")
         url = "/".join([self._url, *(quote(step, safe="") for step in path)])
+        timeout = (self._connect_seconds, self._silence_seconds)
         try:
             # A redirected POST turns into a GET, whose success would pass for the report's.
             with self._session.request(
-                method, url, stream=True, timeout=self._timeout, allow_redirects=method == "GET", **options
+                method, url, stream=True, timeout=timeout, allow_redirects=method == "GET", **options
             ) as response:
                 if response.status_code >= 300 and response.status_code != also:
                     raise _refusal(response)
@@ -219,6 +187,14 @@ class Pacs:
             raise TransientError("The PACS cannot be reached, or broke off its answer.") from None
         except (requests.RequestException, HTTPError, ValueError):
             raise PacsError("The PACS's address, or its answer, cannot be understood.") from None
+
+
+def _path_of(instance: Instance) -> tuple[str, ...]:
+    return "studies", instance.study, "series", instance.series, "instances", instance.uid
+
+
+def _is_already_stored(failure: Match) -> bool:
+    return text_of(failure, "FailureReason") in _ALREADY_STORED or "already exists" in str(failure.get(_GOOGLES_DETAIL))
 
 
 def _refusal(response: requests.Response) -> PacsError:

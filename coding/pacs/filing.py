@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from coding.models import SentReport, Site
 from coding.models.pacs import Instance
-from coding.pacs.dicomweb import Pacs, PacsError, TransientError
+from coding.pacs.client import Pacs, PacsError, TransientError
 from coding.pacs.originals import Located, reports_in
 from coding.pacs.structured_report import Report, encoded
 from coding.site.pseudonyms import keyed_digest

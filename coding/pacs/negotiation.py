@@ -1,4 +1,4 @@
-"""Which association requests are rejected, and which transfer syntax is chosen for each kind of image."""
+"""Which association requests are rejected, and which transfer syntax is chosen for each kind of object."""
 
 from collections.abc import Collection
 from enum import Enum
@@ -8,7 +8,7 @@ from pynetdicom import build_context
 from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.presentation import PresentationContext
 
-from coding.imaging.transfer_syntaxes import BIG_ENDIAN, LOSSY, READABLE_TRANSFER_SYNTAXES, is_image_class
+from coding.imaging.transfer_syntaxes import BIG_ENDIAN, LOSSY, READABLE_TRANSFER_SYNTAXES
 from coding.pacs.association import BLANK_TITLE
 from coding.pacs.identity import AE_TITLE
 
@@ -48,7 +48,7 @@ def choose_contexts(request: A_ASSOCIATE) -> list[PresentationContext]:
     chosen: dict[UID, list[str]] = {}
     for proposed in request.presentation_context_definition_list:
         sop_class = proposed.abstract_syntax
-        if sop_class and (sop_class == VERIFICATION or is_image_class(sop_class)):
+        if sop_class and (sop_class == VERIFICATION or _may_be_stored(sop_class)):
             syntaxes = chosen.setdefault(sop_class, [])
             if readable := [syntax for syntax in proposed.transfer_syntax if syntax in READABLE_TRANSFER_SYNTAXES]:
                 best = min(readable, key=lambda syntax: (syntax in LOSSY, syntax == BIG_ENDIAN))
@@ -57,3 +57,26 @@ def choose_contexts(request: A_ASSOCIATE) -> list[PresentationContext]:
     return [
         build_context(sop_class, syntaxes or READABLE_TRANSFER_SYNTAXES[0]) for sop_class, syntaxes in chosen.items()
     ]
+
+
+def refused_classes(request: A_ASSOCIATE) -> list[str]:
+    """For the log: each proposed SOP class that cannot be used at all, and why. It quotes nothing that was sent."""
+    readable: dict[UID, bool] = {}
+    for proposed in request.presentation_context_definition_list:
+        if sop_class := proposed.abstract_syntax:
+            has_syntax = not set(proposed.transfer_syntax).isdisjoint(READABLE_TRANSFER_SYNTAXES)
+            readable[sop_class] = readable.get(sop_class, False) or has_syntax
+    refused = []
+    for sop_class, has_syntax in readable.items():
+        name = sop_class.name if sop_class.type else "An unknown class"
+        if sop_class != VERIFICATION and not _may_be_stored(sop_class):
+            refused.append(f"{name} is not a service that we offer")
+        elif not has_syntax:
+            refused.append(f"{name} was proposed in no transfer syntax that we read")
+    return refused
+
+
+def _may_be_stored(sop_class: UID) -> bool:
+    """Whether this may be a storage class. What is no image is taken too, since a sender may stop at a refusal."""
+    is_storage = "Storage" in sop_class.name and "Commitment" not in sop_class.name
+    return is_storage or sop_class.is_private or sop_class.startswith("1.2.840.10008.5.1.4.1.1.")

@@ -19,8 +19,10 @@ from coding.ingest.stages import ingest_now
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
 from coding.models import Batch, Job, PacsServer, Site, Source, Status, User
+from coding.models.pacs import Instance
 from coding.pacs.abandoned_batches import give_up
-from coding.pacs.dicomweb import Match, Pacs, PacsError, TransientError, text_of
+from coding.pacs.client import Match, Pacs, PacsError, TransientError, text_of
+from coding.pacs.connecting import connect
 from coding.pacs.servers import server_of
 from coding.pacs.studies import find_studies
 from coding.site.pseudonyms import keyed_digest
@@ -49,7 +51,9 @@ def start_pull(
     if every and studies:
         raise Refused("Choose some studies or every one that fits, but not both.")
     if every:
-        studies = [study.uid for study in find_studies(server, limit=MAX_STUDIES + 1, **criteria).results]
+        studies = [
+            study.uid for study in find_studies(server, limit=MAX_STUDIES + 1, to_the_end=True, **criteria).results
+        ]
     if not studies:
         raise Refused("No study is chosen or fits, so there is nothing to import.")
     if len(studies) > MAX_STUDIES:
@@ -75,7 +79,7 @@ def pull_job(job: Job) -> object:
     state = job.arguments
     waiting = job.batch.sources.filter(status=Status.WAITING).select_related("batch").order_by("id")
     try:
-        with Pacs(server_of(job)) as pacs:
+        with connect(server_of(job)) as pacs:
             turn = list(waiting.filter(pk__gt=state["after"])[:SOURCES_PER_TURN])
             for source in turn:
                 state["after"] = source.pk
@@ -97,7 +101,7 @@ def _pull(pacs: Pacs, source: Source, modality: str, *, last_round: bool) -> Non
             _list_instances(pacs, source, modality)
             return
         with scratch_file() as path:
-            pacs.retrieve(source.study_uid, source.series_uid, source.sop_uid, path)
+            pacs.retrieve(Instance.of(source), path)
             ingest_now(source, path)
     except PacsError as error:
         pacs.raise_if_unavailable(error)
@@ -106,8 +110,7 @@ def _pull(pacs: Pacs, source: Source, modality: str, *, last_round: bool) -> Non
 
 
 def _list_instances(pacs: Pacs, study: Source, modality: str) -> None:
-    query = {"includefield": ["SeriesInstanceUID", "Modality"]}
-    matches = pacs.search(("studies", study.study_uid, "instances"), query, "SOPInstanceUID")
+    matches = pacs.instances(study.study_uid, ["SeriesInstanceUID", "SOPClassUID", "Modality"])
     instances = [_instance(study, match, modality) for match in matches]
     if not instances:
         _set_status(study, Status.FAILED, "The PACS has no instances of this study.")

@@ -27,7 +27,7 @@ from coding.models import Batch, Job
 from coding.pacs import abandoned_batches, storing
 from coding.pacs.association import IncomingAssociation
 from coding.pacs.identity import AE_TITLE, IMPLEMENTATION_UID
-from coding.pacs.negotiation import VERIFICATION, Rejection, choose_contexts, rejection_of
+from coding.pacs.negotiation import VERIFICATION, Rejection, choose_contexts, refused_classes, rejection_of
 from coding.pacs.reception import OpenBatches
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,11 @@ class Receiver(ThreadedAssociationServer):
             raise Refused(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._connections.acquire(blocking=False)
+        if not (has_room := self._connections.acquire(blocking=False)):
+            log.warning(
+                "Refused a caller: too many connections are open", extra={"fields": {"address": client_address[0]}}
+            )
+        return has_room
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         """Serve one connection, in a thread of its own."""
@@ -107,6 +111,8 @@ class Receiver(ThreadedAssociationServer):
             association.kill()  # Waits until the rejection has been sent.
             return
         cleanup.callback(self._associations.release)
+        if refused := refused_classes(request):
+            log.warning("Refused a part of a request: %s", "; ".join(refused), extra={"fields": association.log_fields})
         association.acceptor.supported_contexts = choose_contexts(request)
 
 

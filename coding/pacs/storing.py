@@ -28,14 +28,11 @@ PROCESSING_FAILURE = 0x0110
 CLASS_NOT_SUPPORTED = 0x0122
 OUT_OF_RESOURCES = 0xA700
 TOO_LARGE = 0xA701
-NOT_AN_IMAGE = 0xA900
 UNREADABLE = 0xC000
-
-_FAILURES: dict[str, int] = {Status.SKIPPED: NOT_AN_IMAGE, Status.FAILED: UNREADABLE}
 
 
 def answer_store(event: Event, batches: OpenBatches) -> Dataset:
-    """pynetdicom's handler for C-STORE. It answers with success only after the de-identified copy is stored."""
+    """pynetdicom's handler for C-STORE. Success means that the de-identified copy is stored, or that it is no image."""
     request, answer = cast(C_STORE, event.request), Dataset()
     with cast(Spool, request.DataSet) as spool:  # The identified file is deleted before the sender hears back.
         answer.Status, reason = _store(event, request, spool, batches)
@@ -60,7 +57,7 @@ def _store(event: Event, request: C_STORE, spool: Spool, batches: OpenBatches) -
         reason = transient_cause(error)
         log.log(logging.WARNING if reason else logging.ERROR, reason or "Storing failed", exc_info=error)
         return (OUT_OF_RESOURCES, reason) if reason else (PROCESSING_FAILURE, "an internal error; see the log")
-    return (_FAILURES[source.status], source.reason) if source.status in _FAILURES else (SUCCESS, "")
+    return (UNREADABLE, source.reason) if source.status == Status.FAILED else (SUCCESS, "")
 
 
 def _import(sop_uid: str, path: Path | None, caller: str, batches: OpenBatches) -> Source:

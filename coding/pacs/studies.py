@@ -1,13 +1,19 @@
 """Search a PACS for studies. The results hold only what is needed to choose a study, and are not stored."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 from coding.errors import Refused
 from coding.models import PacsServer
-from coding.pacs.dicomweb import PAGE, Match, Pacs, text_of
+from coding.pacs.client import Match, text_of
+from coding.pacs.connecting import connect
+
+MAX_READ = 2000
+"""Studies that one page of a search reads. It matters only where we must filter them, because the PACS cannot."""
+MAX_SERIES_SEARCHES = 200
+"""The same limit, for a PACS that must be asked for the modalities of each study."""
 
 _SHOWN = ["StudyDescription", "ModalitiesInStudy", "NumberOfStudyRelatedInstances"]
 
@@ -31,9 +37,8 @@ class Criteria:
         return {keyword: value for keyword, value in asked.items() if value}
 
     def fits(self, description: str) -> bool:
-        """Whether a study's description matches. A study without a description is taken to match, as the PACS says."""
         parts = self.description.casefold().split("*")
-        return not description or all(part.strip() in description.casefold() for part in parts)
+        return all(part.strip() in description.casefold() for part in parts)
 
     def _wildcard(self) -> str:
         """The description as a pattern for the PACS, with * in place of spaces and punctuation.
@@ -59,18 +64,34 @@ class Studies:
     next_offset: int | None
 
 
-def find_studies(server: PacsServer, *, offset: int = 0, limit: int, **criteria: Any) -> Studies:
-    """One page of matching studies, in the server's order. The keywords are the fields of `Criteria`."""
-    wanted = Criteria(**criteria)
-    query = {**wanted.query(), "includefield": _SHOWN}
+def find_studies(
+    server: PacsServer, *, offset: int = 0, limit: int, to_the_end: bool = False, **criteria: Any
+) -> Studies:
+    """One page of matching studies, in the server's order. The keywords are the fields of `Criteria`.
+
+    Without `to_the_end`, a page may be short or empty although more follow, so that no one waits for minutes.
+    """
+    wanted, series_searches = Criteria(**criteria), 0
+    asked, modality = wanted.query(), wanted.modality.upper()
     found: list[Study] = []
-    with Pacs(server, unhurried=False) as pacs:
-        matches = pacs.search(("studies",), query, "StudyInstanceUID", offset=offset, page=min(limit + 1, PAGE))
+    with connect(server, unhurried=False) as pacs:
+        keys = pacs.searchable(asked)
+        matches = pacs.studies(keys, _SHOWN, offset, limit + 1 if keys == asked else MAX_READ)
         for position, study in enumerate(map(_study, matches), offset):
-            if wanted.fits(study.description):
-                if len(found) == limit:
-                    return Studies(found, position)
-                found.append(study)
+            if not to_the_end and (position - offset >= MAX_READ or series_searches >= MAX_SERIES_SEARCHES):
+                return Studies(found, position)
+            # A PACS may match a description that it does not return.
+            if not (wanted.fits(study.description) or ("StudyDescription" in keys and not study.description)):
+                continue
+            if modality and not study.modalities:
+                series_searches += 1
+                of_series = {text_of(series, "Modality") for series in pacs.series(study.uid)}
+                study = replace(study, modalities=sorted(of_series - {""}))
+            if modality and study.modalities and modality not in map(str.upper, study.modalities):
+                continue
+            if len(found) == limit:
+                return Studies(found, position)
+            found.append(study)
     return Studies(found, None)
 
 

@@ -14,7 +14,8 @@ from coding.errors import Retry
 from coding.jobs.kinds import CONTINUE
 from coding.models import AuditEvent, Job, PacsServer, SentReport, Site
 from coding.models.pacs import Instance
-from coding.pacs.dicomweb import Pacs, PacsError, TransientError
+from coding.pacs.client import Pacs, PacsError, TransientError
+from coding.pacs.connecting import connect
 from coding.pacs.filing import file_report, record_outcome, report_uid
 from coding.pacs.originals import Located, locate, reports_in
 from coding.pacs.withdrawals import due_for, is_taken_back, mark_taken_back
@@ -46,7 +47,7 @@ def withdraw_job(job: Job) -> object:
 def _withdraw_from(server: PacsServer, reports: list[SentReport]) -> None:
     problem, again = "", None
     try:
-        with Pacs(server, unhurried=False) as pacs:
+        with connect(server, unhurried=False) as pacs:
             for report in reports:
                 try:
                     _withdraw(pacs, report)

@@ -14,7 +14,8 @@ from coding.jobs.queue import enqueue, progress_of
 from coding.models import Image, Job, PacsServer, SentReport, Source, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS, Instance
 from coding.pacs import report_events, withdrawals
-from coding.pacs.dicomweb import Pacs, PacsError
+from coding.pacs.client import Pacs, PacsError
+from coding.pacs.connecting import connect
 from coding.pacs.filing import file_report
 from coding.pacs.originals import locate
 from coding.pacs.servers import server_of
@@ -62,7 +63,7 @@ def _take_turn(job: Job) -> object:
     for report in SentReport.objects.filter(server=server, image__in=[pk for pk, _ in turn]):
         has[report.image_id].add("" if report.attempted_number else report.code)
     asked = 0
-    with Pacs(server) as pacs:
+    with connect(server) as pacs:
         for image_id, code in turn:
             if has[image_id] == {code}:
                 outcome = UNCHANGED

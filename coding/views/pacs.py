@@ -42,11 +42,12 @@ def _settings_page(request: UserRequest, template: str, context: dict[str, Any],
 
 
 def _save(request: UserRequest, server: PacsServer | None) -> HttpResponse:
-    from coding.pacs.dicomweb import Pacs, PacsError
+    from coding.pacs.client import PacsError
+    from coding.pacs.connecting import connect
 
     server = servers.save_server(request.user, server, **valid_data(inputs.PacsSettingsSerializer(data=request.POST)))
     try:
-        with Pacs(server, unhurried=False) as pacs:
+        with connect(server, unhurried=False) as pacs:
             pacs.check()
     except PacsError as error:
         messages.warning(request, f"Saved, but a trial search failed. {error}")

@@ -1,11 +1,11 @@
-import subprocess
 from contextlib import closing
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from irma_site.environment import broker_url
-from testbed.deployments import Redis, program
+from testbed.certificates import self_signed
+from testbed.deployments import Redis
 
 QUEUE_A_JOB = """
 from coding.jobs.queue import enqueue
@@ -13,14 +13,6 @@ from coding.operations.startup import open_site
 open_site()
 enqueue("purge")
 """
-
-
-def self_signed(folder, names):
-    certificate, key = folder / "certificate.pem", folder / "key.pem"
-    request = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=Test"]
-    request += ["-addext", f"subjectAltName={names}", "-out", certificate, "-keyout", key]
-    subprocess.run(request, check=True, capture_output=True)
-    return certificate, key
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from coding.ledger.decisions import Choice, decide
 from coding.models import Image, Job
-from coding.pacs import dicomweb, receiver, reception
+from coding.pacs import client, receiver, reception
 from coding.pacs.pull import start_pull
 from coding.pacs.servers import save_server
 from coding.pacs.write_back import start_write_back
@@ -16,7 +16,7 @@ from tests.mock_pacs import MockPacs
 
 @pytest.fixture
 def pacs(monkeypatch):
-    monkeypatch.setattr(dicomweb, "PAUSES", (0, 0))
+    monkeypatch.setattr(client, "PAUSES", (0, 0))
     with closing(MockPacs()) as mock:
         yield mock
 

@@ -181,3 +181,9 @@ def test_a_connection_that_closes_without_a_request_is_given_up_at_once(listenin
     with opened(listening, b""):
         wait_until(lambda: listening._connections._value < receiver.MAX_CONNECTIONS)
     wait_until(lambda: listening._connections._value == receiver.MAX_CONNECTIONS)
+
+
+def test_another_protocol_version_is_rejected_and_the_log_says_why(listening, caplog):
+    with opened(listening, request()[:6] + b"\0\2" + request()[8:]) as connection:
+        assert answer(connection) == (REJECTED, b"\0\1\2\2")
+    assert "protocol version" in caplog.text

@@ -6,6 +6,7 @@ from coding.jobs.running import run_next
 from coding.models import AuditEvent, Batch, Image, Job, JobState, Vector
 from coding.pacs import abandoned_batches
 from coding.pacs import pull as pulling
+from coding.pacs.dicomweb import DicomWebPacs
 from coding.privacy.erasing import erase_batch_job, start_erasing_batch
 from coding.storage.scratch import scratch_folder
 
@@ -74,7 +75,7 @@ def test_one_bad_instance_fails_alone(pacs, pull, answer, cause):
 @pytest.mark.parametrize(("answer", "times"), [(503, 4), (429, 1), ("cut", 2), ("silence", 1), (406, 1)])
 def test_a_passing_fault_is_tried_again(pacs, pull, monkeypatch, answer, times):
     if answer == "silence":
-        monkeypatch.setattr("coding.pacs.dicomweb.SILENCE_SECONDS", 1)
+        monkeypatch.setattr("coding.pacs.client.SILENCE_SECONDS", 1)
     pacs.fail(f"instances/{pacs.add_study('1.2')[0]}", answer, times)
     assert outcome(pull("1.2")) == {"imported": 1}
 
@@ -141,12 +142,12 @@ def test_the_batch_of_a_job_that_failed_is_finished(site, server):
 
 def test_a_batch_erased_while_its_study_is_listed_stays_empty(site, pacs, server, monkeypatch):
     pacs.add_study("1.2")
-    batch, search = start(site, server, "1.2"), pulling.Pacs.search
+    batch, search = start(site, server, "1.2"), DicomWebPacs.instances
 
     def erase_then_search(*arguments):
         erase_batch_job(start_erasing_batch(None, batch))
         return search(*arguments)
 
-    monkeypatch.setattr(pulling.Pacs, "search", erase_then_search)
+    monkeypatch.setattr(DicomWebPacs, "instances", erase_then_search)
     site.work()
     assert not batch.sources.exists() and not Image.objects.exists()

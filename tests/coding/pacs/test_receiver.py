@@ -7,7 +7,7 @@ import pytest
 from django.db import OperationalError
 from pydicom import dcmread, uid
 from pynetdicom import AE, build_context
-from pynetdicom.sop_class import Verification
+from pynetdicom.sop_class import StorageCommitmentPushModel, Verification
 
 from coding.errors import Refused
 from coding.models import Batch, Image, Source, Vector
@@ -81,17 +81,30 @@ def test_callers_are_read_as_people_list_them():
         receiver.ae_titles(["A" * 17])
 
 
-def test_only_readable_images_are_negotiated_and_never_lossily_if_there_is_a_choice(listening):
+def test_only_readable_syntaxes_are_negotiated_and_never_a_lossy_one_if_there_is_a_choice(listening, caplog):
     contexts = [
         (CR, [uid.JPEGBaseline8Bit, uid.JPEGLSLossless, uid.ExplicitVRLittleEndian]),
         (CR, uid.JPEGBaseline8Bit),
         (CR, uid.MPEG2MPML),
-        (uid.BasicTextSRStorage, uid.ExplicitVRLittleEndian),
+        (StorageCommitmentPushModel, uid.ExplicitVRLittleEndian),
+        (uid.VideoEndoscopicImageStorage, uid.MPEG2MPML),
     ]
     with calling(listening, contexts=contexts) as association:
         accepted = [context.transfer_syntax[0] for context in association.accepted_contexts]
         assert accepted == [uid.JPEGLSLossless, uid.JPEGBaseline8Bit]
-        assert [context.result for context in association.rejected_contexts] == [4, 3]
+        assert [context.result for context in association.rejected_contexts] == [4, 3, 4]
+    assert "Storage Commitment Push Model SOP Class is not a service" in caplog.text
+    assert "Video Endoscopic Image Storage was proposed in no" in caplog.text and "Radiography" not in caplog.text
+
+
+@pytest.mark.parametrize("sop_class", [uid.BasicTextSRStorage, uid.EncapsulatedPDFStorage, "1.3.12.2.1107.5.9.1"])
+def test_what_is_no_image_is_acknowledged_and_recorded_as_skipped(listening, settings, sop_class):
+    with calling(listening, contexts=[*USUAL, (sop_class, uid.ExplicitVRLittleEndian)]) as association:
+        assert association.send_c_store(radiograph(SOPClassUID=sop_class, Rows=None, PixelData=None)).Status == 0
+        assert not [path for path in settings.DATA_DIR.rglob("*") if path.is_file()]
+        assert association.send_c_store(radiograph()).Status == 0
+    skipped, imported = Source.objects.order_by("id")
+    assert (skipped.status, imported.status) == ("skipped", "imported") and "not an image" in skipped.reason
 
 
 def test_an_unreadable_image_fails_with_its_reason_and_the_association_goes_on(listening):

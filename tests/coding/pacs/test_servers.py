@@ -105,7 +105,7 @@ def test_a_search_filters_pages_and_shows_nothing_of_the_patient(site, server, p
 )
 def test_a_failed_search_names_its_cause(site, server, pacs, monkeypatch, answer, cause):
     if answer == "silence":
-        monkeypatch.setattr("coding.pacs.dicomweb.SILENCE_SECONDS", 0.1)
+        monkeypatch.setattr("coding.pacs.client.SILENCE_SECONDS", 0.1)
     pacs.fail("/studies", answer)
     failed = site.client("admin").get(f"/api/v1/pacs/{server.pk}/studies/").json()
     assert failed["error"] == "pacs" and cause in failed["detail"] and "Zebrowood" not in failed["detail"]

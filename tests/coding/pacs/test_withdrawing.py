@@ -12,7 +12,7 @@ from coding.models import DecisionKind, Image, Job, JobState, PacsServer, SentRe
 from coding.operations.backing_up import back_up
 from coding.operations.restoring import restore
 from coding.pacs import withdrawals
-from coding.pacs.dicomweb import Pacs
+from coding.pacs.dicomweb import DicomWebPacs
 from coding.pacs.servers import remove_server, save_server
 from coding.privacy.erasing import erase_images
 from tests.coding.pacs.reports import CHEST, KNEE, content, predecessor
@@ -133,14 +133,14 @@ def test_a_withdrawal_waits_unreadably_for_the_pacs_and_survives_a_restore(site,
 def test_a_kill_just_after_the_pacs_stored_hides_nothing(
     site, pacs, image, send, later, monkeypatch, killed_in, lists_reports
 ):
-    pacs.lists_reports, store, stores = lists_reports, Pacs.store, iter(["report", "withdrawal"])
+    pacs.lists_reports, store, stores = lists_reports, DicomWebPacs.store, iter(["report", "withdrawal"])
 
     def store_and_die(*arguments):
         store(*arguments)
         if next(stores, None) == killed_in:
             raise Killed
 
-    monkeypatch.setattr(Pacs, "store", store_and_die)
+    monkeypatch.setattr(DicomWebPacs, "store", store_and_die)
     with suppress(Killed):
         send()
     erase()
@@ -151,17 +151,17 @@ def test_a_kill_just_after_the_pacs_stored_hides_nothing(
 
 
 def test_an_erasure_while_the_report_is_on_its_way_withdraws_it(pacs, image, send, later, monkeypatch):
-    store = Pacs.store
+    store = DicomWebPacs.store
 
     def erase_and_store(*arguments):
-        monkeypatch.setattr(Pacs, "store", store)
+        monkeypatch.setattr(DicomWebPacs, "store", store)
         erase()
         withdrawals.schedule()
         while run_next():
             pass
         store(*arguments)
 
-    monkeypatch.setattr(Pacs, "store", erase_and_store)
+    monkeypatch.setattr(DicomWebPacs, "store", erase_and_store)
     send()
     later()
     assert codes_in(pacs) == [KNEE, WITHDRAWN] and not SentReport.objects.exists()
