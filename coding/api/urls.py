@@ -3,7 +3,19 @@ from drf_spectacular.views import SpectacularAPIView
 from rest_framework.permissions import AllowAny
 from rest_framework.renderers import JSONRenderer
 
-MODULES = ["similar", "images", "batches", "code_files", "jobs", "scheme", "station", "review", "exports", "pacs"]
+MODULES = [
+    "similar",
+    "images",
+    "batches",
+    "code_files",
+    "jobs",
+    "scheme",
+    "station",
+    "review",
+    "exports",
+    "pacs",
+    "autocoding",
+]
 
 urlpatterns = [
     *(path("", include(f"coding.api.{module}")) for module in MODULES),
