@@ -1,46 +1,79 @@
-"""Images with the same confident suggestion, for a reader to confirm together."""
+"""Which images Bulk shows: those with the same confident suggestion, or any that wait, like with like."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
 from coding.ledger import reservations
-from coding.ledger.decisions import Choice, decide
-from coding.models import Decision, How, Image, State, Tally, User
+from coding.models import Batch, Image, Site, State, Tally, User, Vector
+from coding.models.images import starts_like
+from coding.search.methods import method_at
 from coding.station.queue import reserve
+from coding.station.queue_plan import SIMILAR, planned
 from coding.station.queue_scope import Scope, batches_closed_to
 from retrieval.advice import SURE
+from retrieval.scheme import UNKNOWN
 
 AT_ONCE = 24
-"""As many images as fit on a small screen without scrolling, so that none is confirmed unseen."""
+"""As many images as fit on a small screen without scrolling."""
 COUNTED = 1000
 
 
-def on_offer(reader: User, filters: Mapping[str, str], besides: Sequence[int]) -> QuerySet[Image]:
-    demo = not Tally.by_state(demo=False)[State.UNCODED]
-    images = Scope(filters, demo, batches_closed_to(reader)).images(State.UNCODED)
-    familiar = images.filter(unfamiliar=False).exclude(prediction_round=0)
-    return familiar.filter(reservations.free_for(reader)).exclude(pk__in=besides)
+def scope_for(reader: User, filters: Mapping[str, str]) -> Scope:
+    return Scope(filters, not Tally.by_state(demo=False)[State.UNCODED], batches_closed_to(reader))
 
 
-def groups(offer: QuerySet[Image]) -> list[tuple[str, int]]:
+def waiting(reader: User, scope: Scope, besides: Sequence[int]) -> QuerySet[Image]:
+    return scope.images(State.UNCODED).filter(reservations.free_for(reader)).exclude(pk__in=besides)
+
+
+def _suggestible(images: QuerySet[Image]) -> QuerySet[Image]:
+    return images.filter(unfamiliar=False).exclude(prediction_round=0)
+
+
+def groups(images: QuerySet[Image]) -> list[tuple[str, int]]:
     """Suggested codes with their counts among the surest images, largest first."""
-    surest = offer.filter(confidence__gte=SURE).order_by("-confidence")
-    return Counter(surest.values_list("predicted_code", flat=True)[:COUNTED]).most_common()
+    surest = _suggestible(images).filter(confidence__gte=SURE).order_by("-confidence")
+    rows = surest.values_list("predicted_code", "batch__fixed")[:COUNTED]
+    return Counter(code for code, fixed in rows if starts_like(code, fixed)).most_common()
 
 
-def take(reader: User, offer: QuerySet[Image], code: str) -> list[Image]:
-    """Reserve a screenful, least typical first."""
+def take_group(reader: User, images: QuerySet[Image], code: str) -> list[Image]:
+    """Reserve a screenful with this suggestion, least typical first."""
+    patterns = Batch.objects.exclude(fixed=UNKNOWN).values_list("pk", "fixed")
+    images = _suggestible(images).exclude(batch__in=[pk for pk, fixed in patterns if not starts_like(code, fixed)])
     # A plain comparison would make SQLite use the index on confidence, and then sort every match.
-    alike = offer.alias(margin=F("confidence") - SURE).filter(predicted_code=code, margin__gte=0)
-    images = {image.pk: image for image in alike.order_by("-novelty")[:AT_ONCE]}
-    return [images[image_id] for image_id in reserve(reader, list(images), Q(state=State.UNCODED))]
+    alike = images.alias(margin=F("confidence") - SURE).filter(predicted_code=code, margin__gte=0)
+    return _reserved(reader, list(alike.order_by("-novelty").values_list("pk", flat=True)[:AT_ONCE]))
 
 
-def confirm(reader: User, code: str, image_ids: Sequence[int], step: UUID) -> list[Decision]:
-    sources = dict(Image.objects.filter(pk__in=image_ids, predicted_code=code).values_list("pk", "predicted_from"))
-    common = Choice(0, code, how=How.BULK, suggested=code, saw_state=State.UNCODED)
-    return decide(reader, [replace(common, image_id=pk, adopted_from=sources.get(pk)) for pk in image_ids], step)
+def take_similar(reader: User, scope: Scope, images: QuerySet[Image]) -> list[Image]:
+    """Reserve the next screenful, like with like. This needs no references."""
+    ids = planned(SIMILAR, scope, images, AT_ONCE) or list(images.order_by("id").values_list("pk", flat=True)[:AT_ONCE])
+    return _reserved(reader, ids)
+
+
+def _reserved(reader: User, image_ids: Sequence[int]) -> list[Image]:
+    mine = reserve(reader, image_ids, Q(state=State.UNCODED))
+    images = Image.objects.in_bulk(mine)
+    return [images[image_id] for image_id in mine]
+
+
+def images_of_step(reader: User, step: UUID) -> list[Image]:
+    """The images that the reader decided in this step, in the order in which the page showed them."""
+    decided = Image.objects.kept().filter(decisions__step=step, decisions__reader=reader)
+    return list(decided.select_related("decision").order_by("decisions__id"))
+
+
+def arranged(images: Sequence[Image]) -> list[Image]:
+    """The images, like with like. Those that have no vector yet come last."""
+    from retrieval.teaching import like_with_like
+
+    descriptor = method_at(Site.current()).descriptor
+    rows = Vector.objects.filter(descriptor=descriptor.key, image__in=[image.pk for image in images])
+    vectors = {image_id: bytes(values) for image_id, values in rows.values_list("image_id", "values")}
+    described = [image for image in images if image.pk in vectors]
+    order = like_with_like(descriptor.from_bytes([vectors[image.pk] for image in described])) if described else []
+    return [*(described[place] for place in order), *(image for image in images if image.pk not in vectors)]

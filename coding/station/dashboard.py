@@ -63,14 +63,19 @@ def dashboard() -> Dashboard:
 
 
 def _latest_readings(demo: bool) -> list[Row]:
+    """Each reader's first code for an image, oldest first. A correction or a recode is no reading."""
     latest = Decision.objects.filter(how__in=[how for how in How.values if how != How.IMPORT])
-    latest = latest.exclude(how=How.BULK, previous__state=State.CODED).order_by("-id")  # A recode is no reading.
+    latest = latest.exclude(previous__state=State.CODED).exclude(reader=None).order_by("-id")
     if not demo:
         latest = latest.exclude(image__in=Image.objects.filter(demo=True))
-    rows = list(latest.values_list("pk", "reader__username", "at", "code", "suggested", "how")[:LATEST])
+    rows = list(latest.values_list("pk", "image", "reader__username", "at", "code", "suggested", "how")[:LATEST])
     undos = Decision.objects.filter(kind=DecisionKind.UNDO, pk__gt=rows[-1][0]) if rows else Decision.objects.none()
     undone = set(undos.values_list("previous", flat=True))
-    return [row[1:] for row in reversed(rows) if row[0] not in undone]
+    readings: dict[tuple[int, str], Row] = {}
+    for row in reversed(rows):
+        if row[0] not in undone:
+            readings.setdefault(row[1:3], row[2:])
+    return list(readings.values())
 
 
 def _pace(name: str, readers: list[list[Row]]) -> Pace:

@@ -1,4 +1,6 @@
-from uuid import UUID, uuid4
+"""Bulk: a screenful of images at a time, to confirm or to code together."""
+
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -6,69 +8,90 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from coding.errors import Refused
-from coding.filters import filter_names, given_filters
-from coding.ledger.decisions import undo
-from coding.models import Role, Site
+from coding.filters import filter_names
+from coding.models import Decision, Image, Role, Site
 from coding.search.predictions import outdated
 from coding.site.scheme import site_scheme
 from coding.station import bulk, queue
-from coding.text.wording import counted
+from coding.views import ticking
 from coding.views.access import UserRequest, page
 
-KEPT_IN_SESSION = 500
-"""How many unticked images, and how many steps to undo, the session keeps."""
+ANY = "any"
+"""In place of a suggestion: any waiting images, like with like."""
+GROUPS_LISTED, PASSED_KEPT = 40, 2400
 
 
 @page(Role.READER, "GET", "POST")
 def bulk_page(request: UserRequest) -> HttpResponse:
-    session = request.session
+    if "next" in request.POST:
+        return _next_screen(request)
     if request.method == "POST":
-        _undo(request) if "undo" in request.POST else _confirm(request)
-        return redirect(request.get_full_path())
-    queue.unreserve(request.user, session.get("bulk_held", []))
-    filters = given_filters(request.GET, filter_names(state=False, coded=False))
-    available = bulk.on_offer(request.user, filters, session.get("bulk_unticked", []))
-    groups = bulk.groups(available)
-    asked = request.GET.get("suggestion")
-    code = asked if asked in dict(groups) else next((code for code, _ in groups), None)
-    images = bulk.take(request.user, available, code) if code else []
-    session["bulk_held"] = [image.pk for image in images]
-    context = {
-        "groups": groups[:40],
+        return ticking.submit(request, remember_unticked=request.GET.get("suggestion") != ANY)
+    queue.unreserve(request.user, request.session.get("bulk_held", []))
+    filters, problem = ticking.checked_filters(request, filter_names(state=False, coded=False))
+    context = ticking.grid(request, []) if problem else _screen(request, filters)
+    request.session["bulk_held"] = [card.image.pk for card in context["cards"]]
+    request.session["bulk_screen"] = str(context["step"])
+    return render(request, "browse/bulk.html", {**context, "is_filtered": bool(filters), "filter_problem": problem})
+
+
+def _screen(request: UserRequest, filters: dict[str, str]) -> dict[str, Any]:
+    reader, scope = request.user, bulk.scope_for(request.user, filters)
+    offer = bulk.waiting(reader, scope, ticking.left_unticked(request))
+    groups = bulk.groups(offer)
+    # Only a page that was opened without a group chooses one. Its form then names it, so no step leads to another.
+    group = _asked_group(request) or next((code for code, _ in groups), ANY)
+    code = "" if group == ANY else group
+    if "passed" not in request.GET:
+        request.session["bulk_passed"] = []
+    if images := (back := ticking.came_back(request)):
+        queue.reserve(reader, [image.pk for image in images])
+        code = _confirmed_in(request, images)
+    elif code:
+        images = bulk.take_group(reader, offer, code)
+    else:
+        images = bulk.take_similar(reader, scope, bulk.waiting(reader, scope, request.session.get("bulk_passed", [])))
+    return {
+        **ticking.grid(request, images, code),
+        "group": group,
+        "groups": groups[:GROUPS_LISTED],
+        "next_group": next((other for other, _ in groups if other != group), ANY),
         "suggestion": site_scheme().describe(code) if code else None,
-        "images": images,
-        "is_filtered": bool(filters),
-        "step": uuid4(),
-        "can_undo": bool(session.get("bulk_steps")),
+        "came_back": bool(back),
+        "all_ticked": bool(code) and not back and "ticks" not in request.GET,
         "predicting": not images and outdated(Site.current()).exists(),
     }
-    return render(request, "browse/bulk.html", context)
 
 
-def _confirm(request: UserRequest) -> None:
+def _asked_group(request: UserRequest) -> str:
+    asked = request.GET.get("suggestion", "")
     try:
-        ticked, shown = ([int(value) for value in request.POST.getlist(name)] for name in ("image", "shown"))
-        step = UUID(request.POST.get("step", ""))
-    except ValueError:
-        raise Refused("The form could not be read. Reload the page.") from None
-    unticked = [image_id for image_id in shown if image_id not in ticked]
-    if bulk.confirm(request.user, request.POST.get("code", ""), ticked, step):
-        _remember(request, "bulk_steps", [str(step)])
-    _remember(request, "bulk_unticked", unticked)
-    left = f" {len(unticked)} left for the coding screen." if unticked else ""
-    messages.success(request, f"Confirmed {counted(len(ticked), 'image')}.{left}")
+        return asked if asked in ("", ANY) else site_scheme().parse(asked)
+    except Refused as error:
+        messages.warning(request, str(error))
+        return ANY
 
 
-def _undo(request: UserRequest) -> None:
-    *earlier, last = request.session.get("bulk_steps") or [None]
-    request.session["bulk_steps"] = earlier
-    if last:
-        count = len(undo(request.user, UUID(last)))
-        messages.success(request, f"Took back {counted(count, 'image')}.")
+def _confirmed_in(request: UserRequest, images: list[Image]) -> str:
+    """The suggestion that the undone step was shown with, if all its images had the same."""
+    step = Decision.objects.filter(step=request.GET["back"], image__in=images)
+    suggestions = set(step.values_list("suggested", flat=True))
+    return suggestions.pop() if len(suggestions) == 1 else ""
 
 
-def _remember(request: UserRequest, name: str, values: list[int] | list[str]) -> None:
-    request.session[name] = list(dict.fromkeys([*request.session.get(name, []), *values]))[-KEPT_IN_SESSION:]
+def _next_screen(request: UserRequest) -> HttpResponse:
+    session, query = request.session, request.GET.copy()
+    session["bulk_passed"] = [*session.get("bulk_passed", []), *session.get("bulk_held", [])][-PASSED_KEPT:]
+    query["passed"] = "1"
+    return redirect(f"{request.path}?{query.urlencode()}")
 
 
-urlpatterns = [path("bulk/", bulk_page, name="bulk")]
+@page(Role.READER, "POST")
+def leave_bulk(request: UserRequest) -> HttpResponse:
+    """The browser calls this as the page goes. If a newer screen has replaced it, that one keeps its images."""
+    if request.POST.get("screen") == request.session.get("bulk_screen"):
+        queue.unreserve(request.user, request.session.get("bulk_held", []))
+    return HttpResponse(status=204)
+
+
+urlpatterns = [path("bulk/", bulk_page, name="bulk"), path("bulk/leave/", leave_bulk, name="leave-bulk")]
