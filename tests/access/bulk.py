@@ -1,0 +1,3 @@
+LEAST_ROLE = {
+    "leave-bulk": {"POST": "reader"},
+}
