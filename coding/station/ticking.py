@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
+from coding.errors import Refused
 from coding.ledger.decisions import Choice, code_seen_by, decide_where_possible
 from coding.models import Decision, DecisionKind, How, Image, State, User
+from coding.station.queue_scope import for_other_readers
 
 ONE_BY_ONE = (State.SECOND_READING, State.REVIEW)
 """A second reading and a ruling each need a look of their own, so these images cannot be ticked."""
@@ -66,11 +68,15 @@ def _choice(shown: Shown, code: str) -> Choice:
 
 def _save(reader: User, choices: Sequence[Choice], step: UUID) -> Outcome:
     changes = {choice.image_id: choice for choice in choices if choice.code != choice.replaces}
-    predictions = Image.objects.filter(pk__in=changes).values_list("pk", "predicted_code", "predicted_from")
+    images = Image.objects.filter(pk__in=list(changes))
+    given_away = images.none() if reader.is_reviewer else images.filter(for_other_readers(reader), state=State.UNCODED)
+    not_theirs = set(given_away.values_list("pk", flat=True))
+    predictions = images.values_list("pk", "predicted_code", "predicted_from")
     for image_id, predicted, source in predictions:
         choice = changes[image_id]
         if choice.code and choice.code == choice.suggested == predicted:  # So that a mistake can be traced.
             changes[image_id] = replace(choice, adopted_from=source)
-    saved, refused = decide_where_possible(reader, list(changes.values()), step)
+    saved, refused = decide_where_possible(reader, [changes[pk] for pk in changes if pk not in not_theirs], step)
+    refused |= {pk: Refused(f"Image {pk} has been given to other readers.") for pk in not_theirs}
     refusals = [str(error) for pk, error in refused.items() if error.facts.get("current") != changes[pk].code]
     return Outcome(saved, len(choices) - len(changes) + len(refused) - len(refusals), refusals)

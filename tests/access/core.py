@@ -11,7 +11,7 @@ LEAST_ROLE = {
     "api-docs": {"GET": "client"},
     "metrics": {"GET": "client"},
     "search": {"GET": "client", "POST": "client"},
-    "images": {"GET": "reader"},
+    "images": {"GET": "reader", "POST": "reader"},
     "gallery": {"GET": "reader"},
     "dashboard": {"GET": "reader"},
     "bulk": {"GET": "reader", "POST": "reader"},

@@ -38,6 +38,12 @@ def test_after_a_conflict_the_rest_are_confirmed_and_the_unticked_stay_out(site,
     assert ids_on(after) == []
 
 
+def test_an_open_screen_does_not_code_a_batch_that_was_given_to_another_reader_meanwhile(site, reader, images):
+    page = reader.get("/bulk/")
+    images[0].batch.readers.set([site.user("reader", "other")])
+    assert "Nothing was saved. 5 could not be saved" in send(reader, page, "confirm", images).text
+
+
 def test_a_finished_group_does_not_lead_to_another_by_itself(reader, images):
     suggest(blank_images(2), RIGHT)
     after = send(reader, reader.get("/bulk/"), "confirm", images)

@@ -33,7 +33,7 @@ def matching_one_of_two(code, **fields):
 
 def test_a_new_filter_selects_references_in_lists_recoding_and_exports(site, new_filter, tmp_path):
     expected, admin = matching_one_of_two(CODES[0]), site.client("admin")
-    assert [image.pk for image, _ in admin.get("/images/", new_filter).context["images"]] == expected
+    assert [image.pk for image in admin.get("/images/", new_filter).context["page"].rows] == expected
     assert [image["id"] for image in admin.get("/api/v1/images/", new_filter).json()["results"]] == expected
 
     recoding = {"selection": {"many_frames": "false"}, "pattern": CODES[1]}
@@ -54,7 +54,7 @@ def test_a_new_filter_selects_references_in_lists_recoding_and_exports(site, new
 def test_a_new_filter_selects_uncoded_images_in_the_queue_and_in_bulk(site, new_filter):
     expected, reader = matching_one_of_two(None), site.client("reader")
     Image.objects.update(predicted_code=CODES[0], confidence=0.99, novelty=0, prediction_round=1)
-    assert [image.pk for image in reader.get("/bulk/", new_filter).context["images"]] == expected
+    assert [card.image.pk for card in reader.get("/bulk/", new_filter).context["cards"]] == expected
     from_page = reader.get("/code/", new_filter).context["start"]["queue_request"]
     answer = reader.post("/api/v1/queue/", {**from_page, "count": 5, "order": "arrival"}, JSON).json()
     assert [image["id"] for image in answer["images"]] == expected
