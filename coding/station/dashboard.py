@@ -43,7 +43,8 @@ Row = tuple[str, datetime, str, str, str]
 def dashboard() -> Dashboard:
     demo = not any(count for state, count in Tally.by_state(demo=False).items() if state != State.ERASED)
     states = Tally.by_state(demo)
-    total, done = sum(states.values()) - states[State.ERASED], states[State.CODED] + states[State.UNCODABLE]
+    total = sum(states.values()) - states[State.ERASED]
+    done = states[State.CODED] + states[State.AUTOMATIC] + states[State.UNCODABLE]
     rows = _latest_readings(demo)
     by_reader = defaultdict(list)
     for row in rows:

@@ -24,6 +24,8 @@ class Shown:
 
     @classmethod
     def of(cls, reader: User, image: Image, suggested: str = "") -> "Shown":
+        if image.state == State.AUTOMATIC:
+            suggested = image.predicted_code
         return cls(image.pk, image.state, code_seen_by(reader, image) or "", suggested)
 
     @classmethod

@@ -106,6 +106,8 @@ def test_two_readers_meet_in_bulk_on_postgresql_with_celery(scaled, open_page, t
     for image_id, code in ((ids[1], LEFT), (ids[2], RIGHT)):
         other.put(f"images/{image_id}/code/", json={"code": code, "replaces": None}).raise_for_status()
     look(page)
-    press(page, "Space", "Enter", then="Confirmed 2 images. 1 left for the coding screen. 1 had that code already. 1 co")
+    press(
+        page, "Space", "Enter", then="Confirmed 2 images. 1 left for the coding screen. 1 had that code already. 1 co"
+    )
     assert [other.get(f"images/{image_id}/").json()["code"] for image_id in ids] == [None, LEFT, RIGHT, LEFT, LEFT]
     expect(page.locator("[name=image]")).to_have_count(0)
