@@ -26,7 +26,9 @@ class Pace:
 
 @dataclass(frozen=True)
 class Dashboard:
+    demo: bool
     states: dict[str, int]
+    waiting: int
     total: int
     done: int
     codes: int
@@ -52,6 +54,8 @@ def dashboard() -> Dashboard:
     overall = _pace("All", list(by_reader.values()))
     return Dashboard(
         states={State(state).label: count for state, count in states.items() if state != State.ERASED},
+        demo=demo,
+        waiting=states[State.UNCODED],
         total=total,
         done=done,
         codes=len(Tally.codes_in_use(demo)),

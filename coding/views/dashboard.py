@@ -2,16 +2,28 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
+from coding.autocoding import runs
+from coding.autocoding.progress import progress
 from coding.ledger.history import notes_for
-from coding.models import Role
+from coding.models import AutocodingRun, Role
 from coding.station.dashboard import dashboard
 from coding.views.access import UserRequest, page
+from retrieval.certifying import fewest_images
 
 
 @page(Role.READER)
 def dashboard_page(request: UserRequest) -> HttpResponse:
     board = dashboard()
+    active = list(runs.active_runs().order_by("id"))
+    shown = active or list(
+        AutocodingRun.objects.filter(demo=board.demo, taken_back=None, automatic__gt=0).order_by("-id")[:1]
+    )
+    watched = [(run, progress(run)) for run in shown]
+    in_runs = sum(done.images - done.decided for run, done in watched if run.is_active and run.demo == board.demo)
+    outside_runs = board.waiting - in_runs
     context = {
+        "runs": watched,
+        "offered": outside_runs if outside_runs >= fewest_images(runs.DEFAULT_TARGET) else 0,
         "board": board,
         "busiest": max((count for _, count in board.days), default=1),
         "readers": [pace for pace in board.readers if request.user.is_reviewer or pace.name == request.user.username],

@@ -10,6 +10,7 @@ MODULES = [
     "gallery",
     "search",
     "dashboard",
+    "autocoding",
     "evaluation",
     "station",
     "review",

@@ -1,3 +1,9 @@
 LEAST_ROLE = {
     "leave-bulk": {"POST": "reader"},
+    "decide-automatic": {"POST": "reader"},
+    "autocoding-runs": {"GET": "reader"},
+    "autocoding-run": {"GET": "reader"},
+    "start-autocoding": {"POST": "reviewer"},
+    "stop-autocoding": {"POST": "reviewer"},
+    "take-back-autocoding": {"POST": "reviewer"},
 }
