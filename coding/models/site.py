@@ -28,6 +28,8 @@ class Site(models.Model):
     calibrated_at_change = models.BigIntegerField(default=0)
     prediction_round = models.IntegerField(default=1)
     predicted_at_change = models.BigIntegerField(default=0)
+    predicted_with = models.JSONField(default=dict)
+    """What the predictions of this round rest on; see `coding.search.predictions`."""
 
     second_reading_share = models.FloatField(default=0)
     second_reading_hides_suggestions = models.BooleanField(default=False)

@@ -14,12 +14,13 @@ from coding.imaging.sandbox import prepare_safely
 from coding.imaging.scan_info import Prepared
 from coding.jobs.queue import enqueue
 from coding.ledger.decisions import is_second_reader
+from coding.ledger.freezing import is_frozen
 from coding.models import Image, Job, Site, User
-from coding.models.images import starts_like
 from coding.search import training
 from coding.search.live_index import LiveIndex, labelled_images, live_index
 from coding.search.methods import method_at
 from coding.search.vectors import VectorGone, describe, vector_of
+from coding.site.code_matching import code_matcher
 from coding.site.scheme import site_scheme
 from retrieval.advice import Advice, advise
 from retrieval.confidence import Calibration
@@ -42,7 +43,7 @@ class Query:
     k: int = 10
     label: str = "code"
     within: str = ""
-    """Search only references whose code starts like this."""
+    """Search only references whose code starts like this, or fits these words."""
     relevant: Sequence[int] = ()
     irrelevant: Sequence[int] = ()
     user: User | None = None
@@ -67,7 +68,7 @@ class Subject:
 
 def similar_to_image(image: Image, query: Query) -> Result:
     site = Site.current()
-    if site.second_reading_hides_suggestions and is_second_reader(query.user, image):
+    if is_frozen(image) or (site.second_reading_hides_suggestions and is_second_reader(query.user, image)):
         return {**_result(site, Ranking(), Subject(np.empty(0)), query), "blind": True}
     try:
         subject = subject_of(image, method_at(site, query.method))
@@ -114,11 +115,11 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
     labelled_images(query.label)
     if query.within and query.label != "code":
         raise Refused("A code prefix can only narrow a search by code.")
-    features = _with_feedback(subject, method, query)
+    features, fits = _with_feedback(subject, method, query), code_matcher(query.within)
     for _ in range(3):
         try:
             with live_index(site, method, query.label, subject.demo) as index:
-                ready = _prepared_method(site, index, method)
+                ready = prepared_method(site, index, method)
                 references = index.references
                 allowed = references.ids != (subject.image_id or 0)
                 if subject.without_patients:
@@ -126,7 +127,7 @@ def rank(site: Site, subject: Subject, query: Query) -> Ranking:
                 if query.for_client:
                     allowed &= ~references.hidden
                 if query.within:
-                    allowed &= references.labelled(lambda code: starts_like(code, query.within))
+                    allowed &= references.labelled(fits)
                 ranking = references.rank(features, allowed, query.k, ready)
                 if method.trains and subject.image_id in references.ids:
                     return _by_neighbours_alone(ranking, references)
@@ -161,13 +162,15 @@ def _with_feedback(subject: Subject, method: Method, query: Query) -> Features:
     images = Image.objects.visible_to(query.user).in_bulk(marked)
     if missing := marked - set(images):
         raise Refused(f"There is no image {min(missing)} to refine the search with.")
+    if frozen := [image.pk for image in images.values() if is_frozen(image)]:
+        raise Refused(f"Image {min(frozen)} is part of a blind check, so it cannot refine a search until that ends.")
     relevant, irrelevant = (
         [vector_of(images[i], method.descriptor) for i in ids] for ids in (query.relevant, query.irrelevant)
     )
     return refined(subject.features, np.array(relevant), np.array(irrelevant))
 
 
-def _prepared_method(site: Site, index: LiveIndex, method: Method) -> Method:
+def prepared_method(site: Site, index: LiveIndex, method: Method) -> Method:
     """The method, once the references have its features and it has been trained."""
     if 0 < len(index.undescribed) <= DESCRIBED_WHILE_WAITING:
         describe(list(Image.objects.filter(pk__in=index.undescribed)), method.descriptor)
@@ -209,7 +212,8 @@ def _result(site: Site, ranking: Ranking, subject: Subject, query: Query) -> Res
     advice = advice_for(
         site, ranking if query.label == "code" else Ranking(), subject, method_at(site, query.method).name
     )
-    suggestions = [s for s in advice.suggestions if query.label == "code" and starts_like(s.code, query.within)]
+    fits = code_matcher(query.within)
+    suggestions = [s for s in advice.suggestions if query.label == "code" and fits(s.code)]
     return {
         "suggestions": [
             {**scheme.describe(s.code), "confidence": round(s.confidence, 4), "mirrored": s.mirrored}

@@ -1,0 +1,100 @@
+"""What a search would suggest first for each of many stored images. Nothing is stored here."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from coding.models import Image, Site
+from coding.search.live_index import live_index
+from coding.search.methods import method_at
+from coding.search.results import Subject, advice_for, prepared_method
+from coding.search.vectors import VectorGone, describe_all, fetch_vectors
+from retrieval.advice import Advice
+from retrieval.descriptors.base import Descriptor, Features
+from retrieval.methods.default import EXACT_UP_TO
+from retrieval.ranking import Ranking
+from retrieval.references import References
+
+AT_ONCE = 8192
+"""How many images share one load of the references."""
+_WHILE_LOCKED = 16
+
+
+class Prediction(NamedTuple):
+    image_id: int
+    code: str
+    """Empty if nothing is suggested."""
+    confidence: float
+    margin: float
+    """How far the best label's score lies above the second best's, before the header and the fixed characters count."""
+    advice: Advice
+    predicted_from: int | None
+    """The nearest neighbour that has this code."""
+    reach: float | None
+    """See `Ranking.reach`."""
+    change: int
+    fixed: str
+    """The image's change number and its batch's fixed characters, as they were for this prediction."""
+
+    @property
+    def unfamiliar(self) -> bool:
+        return self.advice.unfamiliar
+
+    @property
+    def header_conflicts(self) -> list[str]:
+        return self.advice.header_conflicts
+
+
+def predictions_for(site: Site, image_ids: Sequence[int]) -> Iterator[Prediction]:
+    """A prediction for each of these images that is neither erased nor a reference, in no particular order.
+
+    Give many ids at once, since they share most of the work. An erasure meanwhile may raise `VectorGone`.
+    """
+    descriptor = method_at(site).descriptor
+    for start in range(0, len(image_ids), AT_ONCE):
+        images = Image.objects.kept().filter(pk__in=image_ids[start : start + AT_ONCE], code="")
+        found = list(images.values_list("pk", "change", "header", "batch__fixed", "demo"))
+        for demo in {row[-1] for row in found}:
+            rows = [row for row in found if row[-1] == demo]
+            vectors = vectors_of([row[0] for row in rows], descriptor)
+            for row, vector, (ranking, codes) in zip(rows, vectors, _rankings(site, vectors, demo), strict=True):
+                image_id, change, header, fixed, _ = row
+                advice = advice_for(site, ranking, Subject(vector, header, fixed, demo=demo))
+                code, confidence = next(((best.code, best.confidence) for best in advice.suggestions), ("", 0.0))
+                source, reach = None, ranking.reach
+                if code in codes:
+                    source = ranking.ids[place := codes.index(code)]
+                    reach = None if reach is None else max(reach, ranking.distances[place])
+                first, second, *_ = *ranking.scores.values(), 0.0, 0.0
+                yield Prediction(image_id, code, confidence, first - second, advice, source, reach, change, fixed)
+
+
+def vectors_of(image_ids: Sequence[int], descriptor: Descriptor) -> Features:
+    """(images, length): the images' vectors. Any that no worker has stored yet are computed now."""
+    try:
+        return fetch_vectors(descriptor, image_ids)
+    except VectorGone:
+        describe_all(Image.objects.filter(pk__in=image_ids), descriptor, lambda done, total: None)
+        return fetch_vectors(descriptor, image_ids)
+
+
+def _rankings(site: Site, vectors: Features, demo: bool) -> Iterator[tuple[Ranking, list[str]]]:
+    """Each vector's ranking and its neighbours' codes. The index is locked only briefly, so that searches go on."""
+    method = method_at(site)
+    for start in range(0, len(vectors), _WHILE_LOCKED):
+        with live_index(site, method, demo=demo) as index:
+            prepared_method(site, index, method)
+            small = index.references.copy() if len(index.references) <= EXACT_UP_TO else None
+            ranked = _with_codes(index.references, vectors[start : start + _WHILE_LOCKED]) if small is None else []
+        if small is not None:
+            yield from _with_codes(small, vectors[start:])
+            return
+        yield from ranked
+
+
+def _with_codes(references: References, vectors: Features) -> list[tuple[Ranking, list[str]]]:
+    rankings = list(references.rank_many(vectors))
+    rows = np.flatnonzero(np.isin(references.ids, [near for ranking in rankings for near in ranking.ids]))
+    code_of = dict(zip(references.ids[rows].tolist(), references.labels_of(rows), strict=True))
+    return [(ranking, [code_of[near] for near in ranking.ids]) for ranking in rankings]
