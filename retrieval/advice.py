@@ -134,23 +134,7 @@ def _valid(label: str, scheme: Scheme) -> bool:
 
 @lru_cache(maxsize=4096)
 def _with_fixed(code: str, fixed: str, scheme: Scheme) -> str:
-    """Overwrite a code with the fixed characters.
-
-    Deeper characters are kept where the new branch of the tree has an entry of the same name.
-    """
-    parts = []
-    for axis, part, settled in zip(AXES, code.split("-"), fixed.split("-"), strict=True):
-        path = settled.rstrip("*")
-        if part.startswith(path):
-            path = part
-        else:
-            for entry in scheme.lineage(axis, part)[len(path) :]:
-                same_name = [child.path for child in scheme.children(axis, path) if child.name == entry.name]
-                if not same_name:
-                    break
-                path = same_name[0]
-        parts.append(path.ljust(WIDTHS[axis], "0"))
-    return "-".join(parts)
+    return scheme.with_fixed(code, fixed)
 
 
 def _confidence_by_character(

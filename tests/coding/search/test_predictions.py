@@ -63,7 +63,7 @@ def backlog(site, monkeypatch):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_stored_predictions_follow_every_kind_of_change(site, backlog, monkeypatch, large):
-    (references, waiting), admin = backlog, site.user("admin")
+    (_, waiting), admin = backlog, site.user("admin")
     if large:
         for module in (default, predicting, predictions):
             monkeypatch.setattr(module, "EXACT_UP_TO", 10)
