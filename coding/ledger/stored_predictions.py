@@ -27,7 +27,7 @@ def store(rows: Sequence[tuple[Any, ...]]) -> None:
     fields = [field for name in (*COLUMNS, "region_bits") for field in Image._meta.fields if field.name == name]
     values = ",".join([f"(%s{',%s' * len(fields)})"] * len(rows))
     assignments = ", ".join(
-        f"{field.column} = CAST(given.column{number} AS {field.cast_db_type(connection)})"
+        f"{field.column} = CAST(given.column{number} AS {field.db_type(connection)})"
         for number, field in enumerate(fields, 2)
     )
     with connection.cursor() as cursor:
