@@ -38,7 +38,7 @@ _STOPWATCH = """() => {
       watch.painted.push(performance.now() - watch.pressed);
       [awaited, watch.pressed] = [watch.pressed, null];
     }
-    if (awaited !== null && main.dataset.settled === image) {
+    if (awaited !== null && main.dataset.refreshed === image) {
       watch.settled.push(performance.now() - awaited);
       awaited = null;
     }

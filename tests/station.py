@@ -3,14 +3,20 @@
 from playwright.sync_api import expect
 
 from coding.models import Decision
-from testbed.deployments import wait_until
+from testbed.deployments import PASSWORD, wait_until
 
 expect.set_options(timeout=30_000)
 
 _SETTLED = """(left) => {
-  const { currentImage, settled } = document.querySelector("main").dataset;
+  const { currentImage, settled } = document.querySelector("main")?.dataset ?? {};
   return currentImage !== left && settled === currentImage && Number(currentImage);
 }"""
+
+
+def sign_in(page, name):
+    page.fill("[name=username]", name)
+    page.fill("[name=password]", PASSWORD)
+    page.press("[name=password]", "Enter")
 
 
 class Station:
@@ -21,6 +27,10 @@ class Station:
     def current(self, after=None):
         """The id of the image, once it is painted and its result is up to date."""
         return self.page.wait_for_function(_SETTLED, arg=str(after)).json_value()
+
+    def ready(self, image):
+        """Wait until a key may decide the image, whether or not its result is up to date."""
+        expect(self.page.locator("main")).to_have_attribute("data-ready", str(image.pk))
 
     def press(self, *keys):
         for key in keys:

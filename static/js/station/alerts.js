@@ -21,12 +21,10 @@ export function clearAlert(name) {
 
 /** A request failed, and will be tried again. */
 export function showRequestFailure(name, heading, error, reassurance) {
-  const signedOut = isSignedOut(error);
-  const cause = signedOut ? "You are no longer signed in." : error.message;
   const href = `/accounts/login/?next=${encodeURIComponent(location.pathname + location.search)}`;
   showAlert(
     name,
-    element("div", {}, element("strong", {}, `${heading}. `), `${cause} ${reassurance}`),
-    signedOut && element("a.button.primary", { href }, "Sign in again"),
+    element("div", {}, element("strong", {}, `${heading}. `), `${error.message} ${reassurance}`),
+    isSignedOut(error) && element("a.button.primary", { href }, "Sign in again"),
   );
 }

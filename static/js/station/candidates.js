@@ -1,11 +1,12 @@
 // The candidates: the suggested and neighbouring codes that a key can save. A newer result may replace them while
 // the reader is looking. For a moment afterwards, a key whose code has changed saves nothing.
 import { adopted } from "./draft.js";
+import { SEEN_MS } from "./guard.js";
 
 export const SUGGESTIONS_SHOWN = 4;
-/** A result that was shown for less than this cannot have been read, so replacing it blocks no key. */
+/** A result that was shown for less than this cannot have been read, so its replacement only needs time to be seen. */
 const READABLE_MS = 200;
-export const REACTION_MS = 400;
+const REACTION_MS = 400;
 
 export class Candidates {
   result = null;
@@ -18,13 +19,17 @@ export class Candidates {
     this.#replaced = [];
   }
 
-  /** Replace the result. Returns true if keys whose code changed are now blocked for a moment. */
+  /** Replace the result. Keys whose code has changed are blocked for a moment. */
   show(result, now = performance.now()) {
     const wasRead = now - this.#since >= READABLE_MS;
-    if (wasRead) this.#replaced.push({ result: this.result, at: now });
+    if (this.#since !== Infinity) this.#replaced.push({ result: this.result, until: now + (wasRead ? REACTION_MS : SEEN_MS) });
     this.result = result;
     this.#since = now;
-    return wasRead;
+  }
+
+  /** When no key is blocked any more. */
+  get usableAt() {
+    return Math.max(0, ...this.#replaced.map(({ until }) => until));
   }
 
   /** A suggestion counts as adopted from the nearest neighbour with that code, so that a mistake there can be traced here. */
@@ -43,6 +48,6 @@ export class Candidates {
   /** `list` is "suggestions" or "neighbours". */
   justChanged(list, place, now = performance.now()) {
     const code = this.result?.[list][place]?.code;
-    return this.#replaced.some(({ result, at }) => now - at < REACTION_MS && result?.[list][place]?.code !== code);
+    return this.#replaced.some(({ result, until }) => now < until && result?.[list][place]?.code !== code);
   }
 }

@@ -1,6 +1,8 @@
 // The texts around the image: its header fields, badges and note, and the queue's progress.
 import { counted, element } from "../dom.js";
+import { NOTHING_FIXED } from "./fixed_part.js";
 import { $, start } from "./page.js";
+import { phaseInWords, runId, whyNoImage } from "./run.js";
 
 const FIELDS = [
   ["Modality", "Modality"], ["BodyPartExamined", "Part"], ["ViewPosition", "View"], ["Laterality", "Side"],
@@ -28,7 +30,9 @@ function badges(image) {
     image.state === "review" && badge("with a reviewer", ".caution"),
     image.state === "uncodable" && badge("marked as not codable"),
     image.code && badge(`has the code ${image.code}`),
-    !image.reserved && badge("another reader has it, or has decided it", ".caution"),
+    image.state === "automatic" && badge(`coded automatically as ${image.predicted_code}: confirm or correct it`),
+    image.fixed !== NOTHING_FIXED && badge(`batch fixed to ${image.fixed}`),
+    !image.reserved && badge("open elsewhere, or decided meanwhile", ".caution"),
   ].filter(Boolean);
 }
 
@@ -47,16 +51,21 @@ export function captionImage(image) {
 
 export function captionQueue(assignment, decided) {
   if (!assignment) return;
-  $("#order").textContent = start.orders[assignment.order];
+  const run = assignment.autocoding;
+  Object.assign($("#order"), run ? { textContent: `Run ${runId}: ${run.phase}`, title: phaseInWords(run) } : { textContent: start.orders[assignment.order] });
   const waiting = `${assignment.waiting.toLocaleString("en-GB")} waiting${Object.keys(start.queue_request).some((name) => name !== "order") ? " in all" : ""}`;
   $("#progress").textContent = decided ? `${waiting} · ${decided.toLocaleString("en-GB")} done in this session` : waiting;
 }
 
-export function captionFinished({ waiting, skipped }) {
+export function captionFinished({ waiting, skipped, autocoding: run }) {
+  Object.assign($("#unskip"), { hidden: !skipped, textContent: `Bring back ${counted(skipped ?? 0, "skipped image")}` });
+  if (run) {
+    [$("#finished-title").textContent, $("#finished-why").textContent] = whyNoImage(run, skipped);
+    return;
+  }
   const others = waiting - (skipped ?? 0);
   $("#finished-why").textContent =
     others > 0
       ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers or outside your filters. New images appear here automatically.`
       : "New images appear here automatically as soon as an admin imports them.";
-  Object.assign($("#unskip"), { hidden: !skipped, textContent: `Bring back ${counted(skipped ?? 0, "skipped image")}` });
 }

@@ -2,9 +2,9 @@
 import { counted } from "../dom.js";
 import { captionImage } from "./captions.js";
 import { askReader } from "./dialogs.js";
-import { adopted, adoptedFrom } from "./draft.js";
+import { adopted } from "./draft.js";
 import { newStep } from "./outbox.js";
-import { showStatus, warn } from "./page.js";
+import { warn } from "./page.js";
 import { describe } from "./scheme.js";
 import { awaitNeighbour } from "./shortcuts.js";
 
@@ -14,35 +14,39 @@ export function decisionActions(screen, session) {
   const { draft, candidates, search } = screen;
 
   /** An image can be decided only while it is on the screen, and only once. */
-  const isOpen = (image = screen.image) => image !== null && image === screen.image && !session.undoing;
+  const isOpen = (image = screen.image) => image !== null && image === screen.image && !session.undo.running;
 
   function warnIfJustChanged(list, place) {
     const changed = candidates.justChanged(list, place);
     if (changed) warn(`Not saved: the ${list} have just changed, because your last code is now a reference. Look again.`);
     return changed;
   }
-  const warnIfDraftJustChanged = () => !draft.touched && !screen.image?.code && warnIfJustChanged("suggestions", 0);
+  const warnIfDraftJustChanged = () => !draft.touched && !screen.image?.code && screen.image?.state !== "automatic" && warnIfJustChanged("suggestions", 0);
 
   function save(candidate, emptyMessage, slices) {
     if (!isOpen()) return;
     const image = screen.image;
     if (!image.preview) return warn("The image could not be loaded, so it cannot be coded yet.");
     if (!candidate) return warn(emptyMessage);
-    if (candidate.code === image.code && !slices) {
-      showStatus(`Image ${image.id} keeps its code.`);
-      return session.moveOn();
-    }
+    const { code, title, how = "menus", source = null } = draft.fitted(candidate);
+    if (code === image.code && !slices) return session.keep(image);
     const step = newStep();
-    const { code, title = code, how = "menus" } = candidate;
     session.decide({
       step,
       method: "PUT",
       path: `images/${image.id}/${slices ? "series/" : ""}code/`,
-      body: { step, code, how, ...seenFields(image), adopted_from: adoptedFrom(candidate), suggested: candidates.suggestion(0)?.code ?? "" },
-      summary: `${title}${title === code ? "" : ` ${code}`}${slices ? `, with ${counted(slices.length, "more slice")}` : ""}`,
+      body: { step, code, how, ...seenFields(image), adopted_from: source, suggested: candidates.suggestion(0)?.code ?? "" },
+      summary: `${title ? `${title} ` : ""}${code}${slices ? `, with ${counted(slices.length, "more slice")}` : ""}`,
       chosen: { id: image.id, code, title },
       slices,
     });
+  }
+
+  /** A key that saves another code than the editor's would throw the reader's changes away. */
+  function saveInstead(candidate, emptyMessage) {
+    const losesChanges = candidate && draft.touched && (draft.problem || draft.fitted(candidate).code !== draft.code);
+    if (losesChanges) warn("Not saved: you have changed the code. Enter saves it, and Esc drops your changes.");
+    else save(candidate, emptyMessage);
   }
 
   const take = (candidate, emptyMessage) => isOpen() && (candidate ? draft.take(candidate) : warn(emptyMessage));
@@ -50,7 +54,7 @@ export function decisionActions(screen, session) {
   const NO_SUGGESTION = "There is no suggestion for that key.";
   const NO_NEIGHBOUR = "There is no neighbour with that digit.";
   const NO_PREVIOUS = "You have not coded an image in this session yet.";
-  const previous = () => session.previous && adopted(session.previous, "previous");
+  const previous = () => session.steps.previousCode && adopted(session.steps.previousCode, "previous");
 
   async function withOtherSide(then) {
     const { candidate, problem } = draft;
@@ -61,7 +65,8 @@ export function decisionActions(screen, session) {
       const { mirror } = await describe(candidate.code);
       const { title } = await describe(mirror);
       if (!isOpen(image) || draft.code !== candidate.code) return;
-      then(mirror === candidate.code ? null : { code: mirror, title, how: "menus", source: candidate.source }, "This code has no side.");
+      const problem = draft.contradiction(mirror);
+      then(mirror === candidate.code || problem ? null : { code: mirror, title, how: "menus" }, problem || "This code has no side.");
     } catch (error) {
       warn(error.message);
     }
@@ -81,15 +86,15 @@ export function decisionActions(screen, session) {
       if (draft.problem) return warn(draft.problem);
       if (!warnIfDraftJustChanged()) save(draft.candidate, NO_CODE);
     },
-    saveSuggestion: (place) => warnIfJustChanged("suggestions", place) || save(candidates.suggestion(place), NO_SUGGESTION),
+    saveSuggestion: (place) => warnIfJustChanged("suggestions", place) || saveInstead(candidates.suggestion(place), NO_SUGGESTION),
     takeSuggestion: (place) => take(candidates.suggestion(place), NO_SUGGESTION),
-    saveNeighbour: (place) => warnIfJustChanged("neighbours", place) || save(candidates.neighbour(place), NO_NEIGHBOUR),
+    saveNeighbour: (place) => warnIfJustChanged("neighbours", place) || saveInstead(candidates.neighbour(place), NO_NEIGHBOUR),
     takeNeighbour: () => awaitNeighbour("Which neighbour's code?", (place) => take(candidates.neighbour(place), NO_NEIGHBOUR)),
     takeAxis(axis) {
       const adopt = (candidate) => (candidate ? draft.adoptAxis(axis, candidate) : warn(NO_NEIGHBOUR));
       awaitNeighbour(`Which neighbour's ${axis}?`, (place) => adopt(candidates.neighbour(place)));
     },
-    savePrevious: () => save(previous(), NO_PREVIOUS),
+    savePrevious: () => saveInstead(previous(), NO_PREVIOUS),
     takePrevious: () => take(previous(), NO_PREVIOUS),
     saveOtherSide: () => withOtherSide(save),
     takeOtherSide: () => withOtherSide(take),
@@ -107,7 +112,7 @@ export function decisionActions(screen, session) {
       if (!isOpen()) return;
       if (!image.slices.length) return warn("This image has no uncoded slices in its series. Only a CT or MR series can be coded at once.");
       if (!candidate || problem) return warn(problem || NO_CODE);
-      const slices = image.slices.filter((id) => !session.hasDecided(id));
+      const slices = image.slices.filter((id) => !session.steps.hasDecided(id));
       const question = `Give "${candidate.title ?? candidate.code}" (${candidate.code}) to this image and ${counted(slices.length, "other slice")} of its series?`;
       if ((await askReader("series", question)) && isOpen(image)) save(candidate, NO_CODE, slices);
     },
@@ -115,8 +120,8 @@ export function decisionActions(screen, session) {
     async flag() {
       const { image } = screen;
       if (!isOpen() || !(await askReader("flag"))) return;
-      session.outbox.add({ step: newStep(), image: image.id, method: "POST", path: `images/${image.id}/flag/`, summary: "flagged", flags: true });
-      if (isOpen(image)) captionImage(Object.assign(image, { flag: "reader" }));
+      session.send({ step: newStep(), image: image.id, method: "POST", path: `images/${image.id}/flag/`, summary: "flagged", flags: true });
+      if (isOpen(image)) captionImage(Object.assign(image, { flag: image.flag ?? "reader" }));
     },
   };
 }

@@ -35,7 +35,7 @@ export class Editor {
   }
 
   showPrevious(candidate) {
-    label($("#previous"), candidate?.title ?? "Previous code", candidate);
+    label($("#previous"), candidate?.title ?? candidate?.code ?? "Previous code", candidate);
   }
 
   #render() {
@@ -56,9 +56,10 @@ export class Editor {
   }
 
   #label(title) {
-    const { candidate, problem } = this.draft;
+    const { candidate, problem, image } = this.draft;
     const savable = candidate && !problem;
-    label($("#save"), savable ? `${candidate.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
+    const confirms = image?.state === "automatic" && candidate?.code === image.predicted_code;
+    label($("#save"), savable ? `${confirms ? "Confirm" : candidate.how ? "Save" : "Keep"}: ${title}` : "Save", savable);
   }
 
   async #addWords(candidate) {
@@ -68,7 +69,7 @@ export class Editor {
     if (!isCurrent()) return;
     this.#label(title);
     $("#guidance").textContent = [local && "Uses one of this site's own codes.", ...guidance].filter(Boolean).join(" ");
-    if (mirror === candidate.code) return;
+    if (mirror === candidate.code || this.draft.contradiction(mirror)) return;
     const other = await describe(mirror);
     if (isCurrent()) label($("#other-side"), changedIn(other.title, title), true, other.title);
   }

@@ -2,7 +2,7 @@
 import { clearAlert, showRequestFailure } from "./alerts.js";
 import { decisionActions } from "./decisions.js";
 import { askReader } from "./dialogs.js";
-import { $, start, warn } from "./page.js";
+import { $, showStatus, start, warn } from "./page.js";
 import { loadScheme } from "./scheme.js";
 import { Screen } from "./screen.js";
 import { Session } from "./session.js";
@@ -17,6 +17,13 @@ const screen = new Screen();
 const session = new Session(screen);
 const { viewer } = screen;
 
+function compareWith(place) {
+  const neighbour = screen.candidates.result?.neighbours[place];
+  if (!neighbour) return warn("There is no neighbour with that digit.");
+  viewer.compare(neighbour);
+  showStatus("Side by side: a digit shows another neighbour, and Esc closes it.");
+}
+
 const viewingActions = {
   window: (x, y) => viewer.each((pane) => pane.windowBy(x * WINDOW_STEP, y * WINDOW_STEP)),
   pan: (x, y) => viewer.each((pane) => pane.panBy(-x * PAN_STEP, -y * PAN_STEP)),
@@ -29,13 +36,14 @@ const viewingActions = {
   resetView: () => viewer.each((pane) => pane.reset()),
   nextFrame: () => viewer.each((pane) => pane.goToFrame(pane.index + 1)),
   previousFrame: () => viewer.each((pane) => pane.goToFrame(pane.index - 1)),
+  overlay: () => viewer.each((pane) => pane.toggleOverlay()),
+  compareWith,
+  stopComparing: () => viewer.stopComparing(),
   compare() {
-    if (viewer.comparing) return viewer.stopComparing();
-    awaitNeighbour("Side by side with which neighbour?", (place) => {
-      const neighbour = screen.candidates.result?.neighbours[place];
-      if (neighbour) viewer.compare(neighbour);
-      else warn("There is no neighbour with that digit.");
-    });
+    // C closes a comparison, but C and a digit always means a comparison.
+    const closes = viewer.comparing;
+    viewer.stopComparing();
+    awaitNeighbour(closes ? "Closed. Side by side with another neighbour?" : "Side by side with which neighbour?", compareWith, { optional: closes });
   },
 };
 
@@ -50,8 +58,8 @@ const actions = {
   search: () => screen.search.focus(),
   type: () => screen.editor.focus(),
   openAxis: (axis) => screen.menus.focus(axis),
-  dropChanges: () => screen.image && screen.dropChanges(),
-  undo: () => session.undo(),
+  dropChanges: () => screen.dropChanges(),
+  undo: () => session.undo.start(),
   unskip: () => session.bringBackSkipped(),
   queue: () => askReader("queue"),
   help: () => askReader("help"),
@@ -70,8 +78,9 @@ async function begin() {
     return setTimeout(begin, 4000);
   }
   clearAlert("scheme");
-  listen(actions, () => screen.paintedAt);
-  session.begin();
+  listen({ actions, screen, hasImage: () => screen.image !== null && !session.undo.running });
+  if (start.refused) askReader("queue");
+  else session.begin();
 }
 
 markNewRulings();

@@ -1,7 +1,8 @@
 // The pull-down menus, one for each level of each axis. A menu lists the children of the entry chosen before it.
+import { fixedMessage, fixedPath } from "./fixed_part.js";
 import { characterOf } from "./keys.js";
 import { $, focusStage, warn } from "./page.js";
-import { AXES, childrenOf, isAllowed, partOf, WIDTHS } from "./scheme.js";
+import { AXES, AXIS_KEYS, childrenOf, isAllowed, partOf, WIDTHS } from "./scheme.js";
 
 const menusOf = (axis) => [...$(`[data-axis=${axis}]`).querySelectorAll("select")];
 
@@ -40,6 +41,8 @@ export class Menus {
           menu.replaceChildren(new Option("0 unspecified", "0"), ...options);
           menu.dataset.parent = path;
         }
+        const settled = fixedPath(this.draft.fixed, axis)[depth];
+        for (const option of menu.options) option.disabled = Boolean(settled) && option.value !== settled;
         menu.value = part[depth];
         menu.disabled = !entries.length;
         menu.title = menu.selectedOptions[0]?.text ?? "";
@@ -64,10 +67,18 @@ export class Menus {
     }
   }
 
-  /** The focus stays in the menus until the axis is complete. Otherwise a padding 0 would save the tenth neighbour. */
+  /**
+   * The focus stays in the menus until the axis is complete, so that a padding 0 is not taken for a neighbour's digit.
+   * An axis's letter goes to that axis, unless it is an entry here.
+   */
   #type(axis, character) {
     const path = this.#path(axis, this.#depth);
-    if (!isAllowed(axis, path, character)) return warn(`The ${axis} axis has no "${character}"${path && ` after "${path}"`}.`);
+    const { fixed } = this.draft;
+    const isEntry = isAllowed(axis, path, character);
+    if (!isEntry || character !== (fixedPath(fixed, axis)[this.#depth] ?? character)) {
+      if (character in AXIS_KEYS) return this.focus(AXIS_KEYS[character]);
+      return warn(isEntry ? fixedMessage(fixed, axis) : `The ${axis} axis has no "${character}"${path && ` after "${path}"`}.`);
+    }
     this.draft.setAxis(axis, path + character);
     if (++this.#depth === WIDTHS[axis]) focusStage();
     else menusOf(axis)[this.#depth].focus();

@@ -29,6 +29,7 @@ export async function showRefusal({ entry, error }, outbox, session) {
   };
   const saveAnyway = () => {
     const step = newStep();
+    session.steps.remove(entry);
     session.send({ ...entry, step, body: { ...entry.body, step, replaces: theirs, saw_state: undefined } });
   };
   showAlert(

@@ -3,6 +3,7 @@ import { request } from "./server.js";
 
 export const WIDTHS = { technique: 4, direction: 3, anatomy: 3, biosystem: 3 };
 export const AXES = Object.keys(WIDTHS);
+export const AXIS_KEYS = Object.fromEntries(AXES.map((axis) => [axis[0], axis]));
 export const UNSPECIFIED = "0000-000-000-000";
 
 const children = new Map();

@@ -1,18 +1,21 @@
-// Updates all parts of the screen for the current image. `main` carries its state for scripts:
-// data-current-image once the image is painted, data-settled once its result reflects every save.
+// Updates all parts of the screen for the current image. `main` has data-current-image once the image is painted.
 import { Advice } from "./advice.js";
-import { Candidates, REACTION_MS } from "./candidates.js";
+import { Candidates } from "./candidates.js";
 import { captionImage } from "./captions.js";
 import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
+import { Guard } from "./guard.js";
 import { Menus } from "./menus.js";
 import { Neighbours } from "./neighbours.js";
-import { $, afterPaint, focusStage } from "./page.js";
+import { $, afterPaint, focusStage, start } from "./page.js";
 import { SearchField } from "./search_field.js";
 import { stopAwaiting } from "./shortcuts.js";
 import { Viewer } from "./viewer.js";
 
+const EDIT_KEY = `irma-edit:${start.site}:${start.reader}`;
+
 export class Screen {
+  guard = new Guard();
   draft = new Draft();
   candidates = new Candidates();
   viewer = new Viewer();
@@ -21,12 +24,20 @@ export class Screen {
   search = new SearchField(this.draft);
   #advice = new Advice(this.draft, this.candidates);
   #neighbours = new Neighbours(this.draft, this.candidates, this.viewer);
-  /** The image that the reader can see, and when it was painted. It is null between two images. */
+  /** The image that the reader can see. It is null between two images. */
   image = null;
-  paintedAt = 0;
   /** The image that has been drawn, one animation frame before it becomes `image`. */
   showing = null;
-  #settling;
+  /** Changes that were in the editor when the page was left, such as to sign in again. */
+  #unsaved = JSON.parse(sessionStorage.getItem(EDIT_KEY));
+
+  constructor() {
+    addEventListener("pagehide", () => {
+      const { image, candidate, touched, problem } = this.draft;
+      const unsaved = this.showing && touched && !problem ? { image: image.id, candidate } : this.#unsaved;
+      sessionStorage.setItem(EDIT_KEY, JSON.stringify(unsaved));
+    });
+  }
 
   get finished() {
     return !$("#finished").hidden;
@@ -35,7 +46,7 @@ export class Screen {
   /** Called when the reader is done with the current image, before the next is shown. */
   leave() {
     this.image = this.showing = null;
-    this.unsettle();
+    this.guard.close();
     stopAwaiting();
     $("#stage").setAttribute("aria-busy", true);
   }
@@ -49,38 +60,35 @@ export class Screen {
     captionImage(image);
     this.search.clear();
     this.candidates.clear();
+    this.draft.image = image;
     this.draft.reset(null);
     this.showResult(image?.result ?? null);
+    if (image && this.#unsaved?.image === image.id) [candidate, this.#unsaved] = [candidate ?? this.#unsaved.candidate, null];
     if (candidate) this.draft.take(candidate);
     if (!$("dialog[open]") && !document.activeElement.closest(".bar")) focusStage();
-    const drawnAt = performance.now();
     await afterPaint();
     if (this.showing !== image) return;
-    Object.assign(this, { image, paintedAt: drawnAt });
+    this.image = image;
+    if (image) this.guard.painted(image.id);
     $("main").dataset.currentImage = image?.preview ? image.id : "";
   }
 
   /** `emptyMessage` is shown when there is no result. `fresh` means that the result reflects every saved code. */
   showResult(result, { emptyMessage = "", fresh = false } = {}) {
     const isNew = !result || JSON.stringify(result) !== JSON.stringify(this.candidates.result);
-    const heldBack = isNew && this.candidates.show(result);
     if (isNew) {
+      this.candidates.show(result);
       this.#advice.render(emptyMessage);
       this.#neighbours.render();
       if (!this.draft.touched) this.dropChanges();
     }
-    this.unsettle();
-    if (fresh) this.#settling = setTimeout(() => ($("main").dataset.settled = this.showing.id), heldBack ? REACTION_MS : 0);
+    this.guard.refreshed(fresh ? this.candidates.usableAt : Infinity);
   }
 
-  /** Reset the editor to the image's own code, or else to the best suggestion. */
+  /** Reset the editor to the image's own code, or its automatic one, or else to the best suggestion. */
   dropChanges() {
-    const { code, title } = this.showing ?? {};
-    this.draft.reset(code ? { code, title } : (this.candidates.suggestion(0) ?? null));
-  }
-
-  unsettle() {
-    clearTimeout(this.#settling);
-    delete $("main").dataset.settled;
+    const { code, title, state, predicted_code: predicted } = this.showing ?? {};
+    const automatic = state === "automatic" && predicted ? { code: predicted, how: "suggestion" } : null;
+    this.draft.reset(code ? { code, title } : (automatic ?? this.candidates.suggestion(0) ?? null));
   }
 }

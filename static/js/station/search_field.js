@@ -2,7 +2,7 @@
 import { counted, element } from "../dom.js";
 import { WordSearch } from "../word_search.js";
 import { $, focusStage } from "./page.js";
-import { subtitleOf } from "./scheme.js";
+import { describe, subtitleOf } from "./scheme.js";
 import { request } from "./server.js";
 
 const asCandidate = ({ code, title }) => ({ code, title, how: "words" });
@@ -11,7 +11,7 @@ const row = (result) => [
   element("span.cut", {}, result.title, " ", result.local && element("span.badge", {}, "own code")),
   element("code", {}, result.code),
   element("span.quiet.cut", {}, [subtitleOf(result), ...result.guidance].join(" · ")),
-  element("span.quiet", {}, result.images ? counted(result.images, "image") : "not used yet"),
+  element("span.quiet", {}, result.images ? counted(result.images, "image") : result.images === 0 && "not used yet"),
 ];
 
 export class SearchField {
@@ -21,7 +21,8 @@ export class SearchField {
   constructor(draft) {
     this.draft = draft;
     const base = () => draft.candidate?.code;
-    this.#search = new WordSearch(this.#field, $("#found"), { base, row, request, onPick: (result) => this.#take(result) });
+    const find = async (...parts) => ({ results: await this.#fitted((await request(...parts)).results) });
+    this.#search = new WordSearch(this.#field, $("#found"), { base, row, request: find, onPick: (result) => this.#take(result) });
     this.#field.addEventListener("keydown", (event) => this.#onTab(event));
     this.#field.addEventListener("blur", () => document.hasFocus() && this.clear());
   }
@@ -42,6 +43,12 @@ export class SearchField {
   clear() {
     this.#field.value = "";
     this.#search.close();
+  }
+
+  /** The list shows each code as it would be saved, with the batch's fixed characters. */
+  async #fitted(results) {
+    const codes = new Set(results.map((result) => this.draft.fitted(result).code));
+    return Promise.all([...codes].map((code) => results.find((result) => result.code === code) ?? describe(code)));
   }
 
   #take(result) {

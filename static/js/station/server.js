@@ -12,7 +12,16 @@ export const isSignedOut = (error) => error.status === 401 || error.status === 4
 /** Whether the same request may succeed later. */
 export const isTransient = (error) => isSignedOut(error) || [0, 408, 429].includes(error.status) || !(error.status >= 400 && error.status < 500);
 
-export async function request(method, path, body, options = {}) {
+/** Puts an expired sign-in in plain words, and fires `signedout` on the window. */
+function explained(error) {
+  if (!isSignedOut(error)) return error;
+  dispatchEvent(new Event("signedout"));
+  return new ApiError(error.status, { detail: "You are no longer signed in." });
+}
+
+export const request = (...parts) => send(...parts).catch((error) => Promise.reject(explained(error)));
+
+async function send(method, path, body, options = {}) {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const token = csrfToken();
   if (method !== "GET" && token !== checkedToken) {
@@ -29,7 +38,8 @@ export async function download(url, options) {
     throw new ApiError(0, { detail: "The server cannot be reached." });
   });
   if (response.ok) return response;
-  throw new ApiError(response.status, await response.json().catch(() => ({ detail: `The server answered ${response.status}.` })));
+  const body = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
+  throw explained(new ApiError(response.status, body));
 }
 
 /** A picture, decoded and ready to draw. */

@@ -1,49 +1,60 @@
 // Maps keys and buttons to actions.
 import { characterOf, isHeld, letterOf } from "./keys.js";
-import { $, focusStage, showStatus } from "./page.js";
-import { AXES } from "./scheme.js";
+import { $, focusStage, showStatus, warn } from "./page.js";
+import { AXIS_KEYS } from "./scheme.js";
 
-const AXIS_KEYS = Object.fromEntries(AXES.map((axis) => [axis[0], axis]));
 const SUGGESTION_KEYS = { j: 1, k: 2, l: 3 };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ACTIONS = {
   " ": "search", "/": "search", e: "type", n: "takeNeighbour", g: "series",
   u: "undo", s: "skip", x: "uncodable", q: "question", f: "flag", m: "queue", "?": "help",
-  w: "preset", i: "invert", r: "rotate", z: "actualSize", v: "resetView", c: "compare",
+  w: "preset", i: "invert", r: "rotate", z: "actualSize", v: "resetView", c: "compare", h: "overlay",
 };
 /** These only change the view, so they may be held. */
 const REPEATING = { "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", PageDown: "nextFrame", PageUp: "previousFrame" };
+/** These decide the image at once, so they act only on one that has been seen. */
+const DECIDING = new Set(["save", "saveSuggestion", "saveNeighbour", "saveOtherSide", "savePrevious", "skip"]);
+/** These need no image. */
+const GENERAL = new Set(["undo", "help", "queue", "rulings", "unskip"]);
+/** Keys that follow each other this closely belong to one run of typing. */
+const TYPING_MS = 700;
 
 let awaited = null;
+/** When the last key came of a run of typing that began before its image was there. */
+let typedAheadAt = -Infinity;
 
-/** The next key, if it is a digit, passes that neighbour's position to `then` instead of saving its code. */
-export function awaitNeighbour(question, then) {
-  awaited = then;
+/**
+ * The next key, if it is a digit, passes that neighbour's position to `then` instead of saving its code.
+ * Any other key only ends the question, unless it is `optional`: then that key does what it always does.
+ */
+export function awaitNeighbour(question, then, { optional = false } = {}) {
+  awaited = { then, optional };
   showStatus(`${question} Press its digit.`);
   $("main").classList.add("awaits-digit");
 }
 
 export function stopAwaiting() {
-  const then = awaited;
-  if (then) showStatus("");
+  const question = awaited;
+  if (question) showStatus("");
   awaited = null;
   $("main").classList.remove("awaits-digit");
-  return then;
+  return question;
 }
 
 const placeOf = (character) => (/^[0-9]$/.test(character) ? (Number(character) + 9) % 10 : null);
 
-function commandFor(event, character, actions) {
+/** The name of a key's action, and its argument. */
+function commandFor(event, character, isComparing) {
   const place = placeOf(character);
-  const take = event.shiftKey;
-  if (character === "Enter") return actions.save;
-  if (character === "Escape") return actions.dropChanges;
-  if (place !== null) return () => actions.saveNeighbour(place);
-  if (character in SUGGESTION_KEYS) return () => actions[take ? "takeSuggestion" : "saveSuggestion"](SUGGESTION_KEYS[character]);
-  if (character in AXIS_KEYS) return () => actions[take ? "takeAxis" : "openAxis"](AXIS_KEYS[character]);
-  if (character === "o") return take ? actions.takeOtherSide : actions.saveOtherSide;
-  if (character === "p") return take ? actions.takePrevious : actions.savePrevious;
-  return actions[ACTIONS[character]];
+  const verb = event.shiftKey ? "take" : "save";
+  if (character === "Enter") return ["save"];
+  if (character === "Escape") return [isComparing ? "stopComparing" : "dropChanges"];
+  if (place !== null) return [isComparing ? "compareWith" : "saveNeighbour", place];
+  if (character in SUGGESTION_KEYS) return [`${verb}Suggestion`, SUGGESTION_KEYS[character]];
+  if (character in AXIS_KEYS) return [event.shiftKey ? "takeAxis" : "openAxis", AXIS_KEYS[character]];
+  if (character === "o") return [`${verb}OtherSide`];
+  if (character === "p") return [`${verb}Previous`];
+  return [ACTIONS[character]];
 }
 
 function viewingFor(event, character, actions) {
@@ -51,10 +62,28 @@ function viewingFor(event, character, actions) {
   return actions[REPEATING[character]];
 }
 
-function onKey(event, actions, paintedAt) {
+/** Every key and button comes through here. */
+function run(event, { actions, screen, hasImage }, name, argument) {
+  if (DECIDING.has(name) && !screen.guard.allows(event.timeStamp)) {
+    if (screen.showing) warn("Not saved: that came too soon to be meant for this image. Look, then press again.");
+  } else if (hasImage() || GENERAL.has(name)) actions[name](argument);
+}
+
+/** Typing that began without an image has lost its first keys, and the rest would be taken for commands. */
+function isTypedAhead(event, name, hasImage) {
+  const begins = name && !hasImage() && !GENERAL.has(name) && !DECIDING.has(name);
+  const isAhead = name !== "dropChanges" && (begins || event.timeStamp - typedAheadAt < TYPING_MS);
+  typedAheadAt = isAhead ? event.timeStamp : -Infinity;
+  return isAhead;
+}
+
+function onKey(event, parts) {
+  const { actions, screen, hasImage } = parts;
   const target = document.activeElement;
   // Held down, Enter would go on to press whichever button gets the focus next.
   if (event.key === "Enter" && isHeld(event)) return event.preventDefault();
+  // Pressed twice on a button or in a dialog, it would go on to save the code.
+  if (event.key === "Enter" && target.closest("dialog, #alerts")) screen.guard.restart();
   if (event.defaultPrevented || $("dialog[open]") || target.closest(".bar")) return;
   const isUndo = (event.ctrlKey || event.metaKey) && !event.altKey && !event.shiftKey && letterOf(event) === "z";
   const character = isUndo ? "u" : characterOf(event);
@@ -64,29 +93,30 @@ function onKey(event, actions, paintedAt) {
   } else if (target.matches("button, a") && ["Enter", " "].includes(character)) return;
   if (["", "Shift", "CapsLock"].includes(character)) return;
 
-  const then = isHeld(event) ? null : stopAwaiting();
-  if (then) {
+  const question = isHeld(event) ? null : stopAwaiting();
+  if (question && (placeOf(character) !== null || !question.optional)) {
     event.preventDefault();
-    return placeOf(character) === null ? undefined : then(placeOf(character));
+    return placeOf(character) === null ? undefined : question.then(placeOf(character));
   }
   const viewing = viewingFor(event, character, actions);
-  const command = viewing ?? commandFor(event, character, actions);
-  if (!command) return;
-  event.preventDefault();
-  // A key that was pressed before this image appeared was meant for the one before.
-  const meantForThis = event.timeStamp >= paintedAt() || ["u", "?", "m"].includes(character);
-  if (viewing || (!isHeld(event) && meantForThis)) command();
+  const [name, argument] = commandFor(event, character, screen.viewer.comparing);
+  if (viewing || name) event.preventDefault();
+  if (viewing) return viewing();
+  if (isHeld(event)) return;
+  if (!isTypedAhead(event, name, hasImage)) return name && run(event, parts, name, argument);
+  if (screen.showing) warn("You began to type before the image was there. Wait a moment, and type it again.");
 }
 
-/** `paintedAt()` tells when the current image appeared. */
-export function listen(actions, paintedAt) {
-  document.addEventListener("keydown", (event) => onKey(event, actions, paintedAt));
+/** `parts` has the `actions` by name, the `screen`, and `hasImage()`, which tells whether an image is there to act on. */
+export function listen(parts) {
+  document.addEventListener("keydown", (event) => onKey(event, parts));
   $("main").addEventListener("click", (event) => {
     const button = event.target.closest("[data-action]");
     if (!button) return;
     // Otherwise the next Enter would press this button again instead of saving.
     if (event.detail > 0 || button.closest("#editor")) focusStage();
-    const isDoubleClick = event.detail > 1 && ["save", "skip"].includes(button.dataset.action);
-    if (!isDoubleClick) actions[button.dataset.action]();
+    const { action } = button.dataset;
+    const isDoubleClick = event.detail > 1 && (DECIDING.has(action) || action === "undo");
+    if (!isDoubleClick) run(event, parts, action);
   });
 }

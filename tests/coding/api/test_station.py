@@ -7,7 +7,7 @@ import pytest
 from pydicom.uid import generate_uid
 
 from coding.ledger.decisions import Choice, decide
-from coding.models import Batch, Decision, Image, Site
+from coding.models import AutocodingRun, Batch, Decision, Image, Site
 from testbed.dicom_factory import make_dicom
 
 KNEE, OTHER_KNEE, HEAD_CT = "1111-120-942-700", "1111-120-943-700", "1410-300-200-000"
@@ -107,7 +107,9 @@ def test_opening_an_image_does_not_take_it_from_another_reader(site):
     assert call(first, "POST", "queue/", holding=[image.pk]).json()["held"] == [image.pk]
 
 
-@pytest.mark.parametrize("query", ["order=best", "image=x", "image=0", "batch=x", "region=elbow", "unspecified=side"])
+@pytest.mark.parametrize(
+    "query", ["order=best", "autocoding=9", "image=x", "image=0", "batch=x", "region=elbow", "unspecified=side"]
+)
 def test_the_page_names_what_is_wrong_in_its_address(site, query):
     answer = site.client("reader").get(f"/code/?{query}")
     assert answer.status_code == 400
@@ -134,3 +136,16 @@ def test_a_program_that_adopts_a_neighbours_code_gets_the_fixed_part(site):
     refused = call(client, "PUT", path, code=KNEE)
     assert (refused.status_code, refused.json()["fitting"]) == (400, "1121-120-942-700")
     assert call(client, "PUT", path, code=KNEE, adopted_from=neighbour.pk).json()["code"] == "1121-120-942-700"
+
+
+def test_a_run_chooses_the_queues_images_and_no_two_readers_get_the_same(site):
+    first, _, third = (image.pk for image in site.add(coded=False))
+    run = AutocodingRun.objects.create(target=0.95, ahead=[third, first])
+    one, two = site.client("reader"), site.client("reader", "second-reader")
+    answers = [call(client, "POST", "queue/", autocoding=run.pk).json() for client in (one, two)]
+    assert [[image["id"] for image in answer["images"]] for answer in answers] == [[third], [first]]
+    Image.objects.filter(pk=third).update(frozen_by=run)
+    waiting = call(one, "POST", "queue/", autocoding=run.pk, holding=[third]).json()
+    assert (waiting["held"], waiting["blind"], waiting["images"]) == ([third], [third], [])
+    assert waiting["autocoding"] == {"phase": "teaching", "automatic": 0}
+    assert call(one, "POST", "queue/", autocoding=run.pk + 1).status_code == 404

@@ -12,7 +12,7 @@ SKULL, PELVIS, SPINE = "1111-120-200-700", "1111-120-800-700", "1111-120-330-700
 
 def open_image(page, image):
     page.goto(f"/code/?image={image.pk}")
-    page.wait_for_selector(f"[data-current-image='{image.pk}']")
+    page.wait_for_selector(f"[data-ready='{image.pk}']")
 
 
 def becomes(image, state):

@@ -5,22 +5,13 @@ from playwright.sync_api import expect
 from coding.ledger.decisions import Choice, decide
 from coding.models import Decision, Image
 from coding.privacy.erasing import erase_images
-from testbed.deployments import PASSWORD, wait_until
+from testbed.deployments import wait_until
+from tests.station import sign_in
 
 pytestmark = pytest.mark.slow
 
 KNEE, OTHER_KNEE, CHEST, SKULL = "1111-120-942-700", "1111-120-943-700", "1113-110-500-000", "1111-120-200-700"
 SAVES = "**/code/"
-
-
-def sign_in(page, name):
-    page.fill("[name=username]", name)
-    page.fill("[name=password]", PASSWORD)
-    page.press("[name=password]", "Enter")
-
-
-def painted(station, image):
-    expect(station.page.locator("main")).to_have_attribute("data-current-image", str(image.pk))
 
 
 def test_a_code_just_saved_counts_for_the_next_image_which_does_not_wait_for_it(site, sit_down):
@@ -31,7 +22,7 @@ def test_a_code_just_saved_counts_for_the_next_image_which_does_not_wait_for_it(
     station.current()
     page.route(SAVES, lambda route: held.append(route))
     station.press("e", *SKULL, "Enter")
-    painted(station, second)
+    station.ready(second)
     station.has_code(CHEST)
 
     # The reader has had time to read the old suggestion, and presses Enter just as the new one replaces it.
@@ -54,7 +45,7 @@ def test_a_new_result_leaves_the_readers_own_changes_alone(site, sit_down):
     station.current()
     station.page.route(SAVES, lambda route: held.append(route), times=1)
     station.press("e", *SKULL, "Enter")
-    painted(station, second)
+    station.ready(second)
     station.has_code(CHEST)
     station.press(*"d210")
     held[0].continue_()
@@ -67,10 +58,11 @@ def test_an_image_whose_picture_fails_cannot_be_coded_until_it_shows(site, sit_d
     station = sit_down(prepare=lambda page: page.route("**/preview/", lambda route: route.fulfill(status=500)))
     station.shows("#alerts", f"Image {image.pk} cannot be shown")
     expect(station.page.locator("main")).to_have_attribute("data-current-image", "")
+    station.ready(image)
     station.press("1")
     station.shows("#status", "could not be loaded")
     station.page.unroute("**/preview/")
-    painted(station, image)
+    expect(station.page.locator("main")).to_have_attribute("data-current-image", str(image.pk))
     assert not Decision.objects.filter(image=image).exists()
     assert station.decide("Enter").code == KNEE
     station.forgive_failed_requests()
@@ -84,7 +76,7 @@ def test_failed_saves_show_at_once_and_survive_a_reload(site, sit_down):
     station.page.route(SAVES, lambda route: route.fulfill(status=503, body="down"))
     station.press("Enter")
     station.shows("#alerts", "1 decision not saved yet")
-    painted(station, second)
+    station.ready(second)
     station.press("e", *CHEST, "Enter")
     station.shows("#alerts", "2 decisions not saved yet")
     station.page.reload()
