@@ -40,23 +40,24 @@ def groups(images: QuerySet[Image]) -> list[tuple[str, int]]:
     return Counter(code for code, fixed in rows if starts_like(code, fixed)).most_common()
 
 
-def take_group(reader: User, images: QuerySet[Image], code: str) -> list[Image]:
-    """Reserve a screenful with this suggestion, least typical first."""
+def of_group(images: QuerySet[Image], code: str) -> list[int]:
+    """The ids of a screenful with this suggestion, least typical first."""
     patterns = Batch.objects.exclude(fixed=UNKNOWN).values_list("pk", "fixed")
     images = _suggestible(images).exclude(batch__in=[pk for pk, fixed in patterns if not starts_like(code, fixed)])
     # A plain comparison would make SQLite use the index on confidence, and then sort every match.
     alike = images.alias(margin=F("confidence") - SURE).filter(predicted_code=code, margin__gte=0)
-    return _reserved(reader, list(alike.order_by("-novelty").values_list("pk", flat=True)[:AT_ONCE]))
+    return list(alike.order_by("-novelty").values_list("pk", flat=True)[:AT_ONCE])
 
 
-def take_similar(reader: User, scope: Scope, images: QuerySet[Image]) -> list[Image]:
-    """Reserve the next screenful, like with like. This needs no references."""
-    ids = planned(SIMILAR, scope, images, AT_ONCE) or list(images.order_by("id").values_list("pk", flat=True)[:AT_ONCE])
-    return _reserved(reader, ids)
+def next_similar(scope: Scope, images: QuerySet[Image]) -> list[int]:
+    """The ids of the next screenful, like with like. This needs no references."""
+    by_arrival = images.order_by("id").values_list("pk", flat=True)[:AT_ONCE]
+    return planned(SIMILAR, scope, images, AT_ONCE) or list(by_arrival)
 
 
-def _reserved(reader: User, image_ids: Sequence[int]) -> list[Image]:
-    mine = reserve(reader, image_ids, Q(state=State.UNCODED))
+def take(reader: User, image_ids: Sequence[int], screen: UUID) -> list[Image]:
+    """Reserve these images for one screen, and return those that were still free."""
+    mine = reserve(reader, image_ids, Q(state=State.UNCODED), screen)
     images = Image.objects.in_bulk(mine)
     return [images[image_id] for image_id in mine]
 

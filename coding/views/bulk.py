@@ -1,6 +1,7 @@
 """Bulk: a screenful of images at a time, to confirm or to code together."""
 
 from typing import Any
+from uuid import UUID, uuid4
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -27,16 +28,17 @@ def bulk_page(request: UserRequest) -> HttpResponse:
         return _next_screen(request)
     if request.method == "POST":
         return ticking.submit(request, remember_unticked=request.GET.get("suggestion") != ANY)
-    queue.unreserve(request.user, request.session.get("bulk_held", []))
+    if replaced := request.session.get("bulk_screen"):  # On a reload, the browser has not yet left the last screen.
+        queue.unreserve(request.user, request.session["bulk_held"], UUID(replaced))
     filters, problem = ticking.checked_filters(request, filter_names(state=False, coded=False))
     context = ticking.grid(request, []) if problem else _screen(request, filters)
     request.session["bulk_held"] = [card.image.pk for card in context["cards"]]
-    request.session["bulk_screen"] = str(context["step"])
+    request.session["bulk_screen"] = str(context.get("screen", ""))
     return render(request, "browse/bulk.html", {**context, "is_filtered": bool(filters), "filter_problem": problem})
 
 
 def _screen(request: UserRequest, filters: dict[str, str]) -> dict[str, Any]:
-    reader, scope = request.user, bulk.scope_for(request.user, filters)
+    reader, screen, scope = request.user, uuid4(), bulk.scope_for(request.user, filters)
     offer = bulk.waiting(reader, scope, ticking.left_unticked(request))
     groups = bulk.groups(offer)
     # Only a page that was opened without a group chooses one. Its form then names it, so no step leads to another.
@@ -45,14 +47,16 @@ def _screen(request: UserRequest, filters: dict[str, str]) -> dict[str, Any]:
     if "passed" not in request.GET:
         request.session["bulk_passed"] = []
     if images := (back := ticking.came_back(request)):
-        queue.reserve(reader, [image.pk for image in images])
+        bulk.take(reader, [image.pk for image in images[: bulk.AT_ONCE]], screen)
         code = _confirmed_in(request, images)
     elif code:
-        images = bulk.take_group(reader, offer, code)
+        images = bulk.take(reader, bulk.of_group(offer, code), screen)
     else:
-        images = bulk.take_similar(reader, scope, bulk.waiting(reader, scope, request.session.get("bulk_passed", [])))
+        unseen = bulk.waiting(reader, scope, request.session.get("bulk_passed", []))
+        images = bulk.take(reader, bulk.next_similar(scope, unseen), screen)
     return {
         **ticking.grid(request, images, code),
+        "screen": screen,
         "group": group,
         "groups": groups[:GROUPS_LISTED],
         "next_group": next((other for other, _ in groups if other != group), ANY),
@@ -86,12 +90,4 @@ def _next_screen(request: UserRequest) -> HttpResponse:
     return redirect(f"{request.path}?{query.urlencode()}")
 
 
-@page(Role.READER, "POST")
-def leave_bulk(request: UserRequest) -> HttpResponse:
-    """The browser calls this as the page goes. If a newer screen has replaced it, that one keeps its images."""
-    if request.POST.get("screen") == request.session.get("bulk_screen"):
-        queue.unreserve(request.user, request.session.get("bulk_held", []))
-    return HttpResponse(status=204)
-
-
-urlpatterns = [path("bulk/", bulk_page, name="bulk"), path("bulk/leave/", leave_bulk, name="leave-bulk")]
+urlpatterns = [path("bulk/", bulk_page, name="bulk")]

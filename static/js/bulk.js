@@ -1,10 +1,11 @@
 // The grids of Bulk and Images: ticking, keys, and the rule that no image is coded unseen.
-import { csrfToken } from "./api.js";
+import { api } from "./api.js";
 import { counted } from "./dom.js";
 
 /** How long an image that the reader did not tick by hand must have been on screen, in milliseconds. */
 const TIME_TO_LOOK = 1500;
 const TIME_BEFORE_UNDO = 400;
+const MOST_RELEASED = 50;
 
 const form = document.querySelector("#ticking");
 const part = (id) => form.querySelector(`#${id}`);
@@ -152,10 +153,10 @@ if (part("undo")?.value) setTimeout(() => (part("undo").disabled = false), TIME_
 
 // A page that the Back button brings out of the browser's cache shows old states, and holds no reservations.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
-if (form.dataset.leave) {
-  boxes[0]?.focus({ preventScroll: true });
-  addEventListener("pagehide", () => {
-    navigator.sendBeacon(form.dataset.leave, new URLSearchParams({ screen: form.dataset.screen, csrfmiddlewaretoken: csrfToken() }));
-  });
+if (form.dataset.screen && boxes.length) {
+  const reserved = { tab: form.dataset.screen, holding: boxes.map((box) => Number(box.value)).slice(0, MOST_RELEASED) };
+  boxes[0].focus({ preventScroll: true });
+  // If this fails, the reservations run out by themselves.
+  addEventListener("pagehide", () => api("POST", "queue/release/", reserved, { keepalive: true }).catch(() => {}));
 }
 refresh();

@@ -1,5 +1,4 @@
 LEAST_ROLE = {
-    "leave-bulk": {"POST": "reader"},
     "decide-automatic": {"POST": "reader"},
     "autocoding-runs": {"GET": "reader"},
     "autocoding-run": {"GET": "reader"},

@@ -5,7 +5,7 @@ import pytest
 from coding.imaging.phantoms import CODES
 from coding.models import Batch, Decision, Image, State
 from coding.views import images as images_view
-from tests.readings import CHEST, LEFT, RIGHT, blank_images, codes_of, read, read_everything_twice
+from tests.readings import CHEST, LEFT, RIGHT, blank_images, codes_of, post, read, read_everything_twice
 from tests.ticking import ids_on, send, suggest
 
 
@@ -116,9 +116,9 @@ def test_the_next_screen_has_other_images_and_frees_the_last(reader):
     assert "Start again" in send(reader, second, "next").text
 
 
-def test_only_the_newest_screen_frees_the_reservations(reader, images):
-    for screen, held in zip([reader.get("/bulk/").context["step"] for _ in range(2)], (5, 0), strict=True):
-        reader.post("/bulk/leave/", {"screen": screen})
+def test_a_reloaded_screen_keeps_its_images_when_the_old_one_is_left(reader, images):
+    for screen, held in zip([reader.get("/bulk/").context["screen"] for _ in range(2)], (5, 0), strict=True):
+        post(reader, "queue/release/", {"tab": screen, "holding": [image.pk for image in images]})
         assert Image.objects.exclude(reserved_by=None).count() == held
 
 
