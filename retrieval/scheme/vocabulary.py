@@ -4,7 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -22,6 +22,8 @@ _SELDOM_TYPED = {"area", "joint", "coronal", "anterior", "radio", "other", "orie
 _CODE_PIECE = re.compile(r"[0-9*][0-9a-z*-]*")
 
 Synonyms = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]
+SiteWords = Mapping[str, Sequence[tuple[str, str]]]
+"""A site's own words, with their (axis, path) pairs."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Sense:
     """For each axis that the word restricts, the values that fit it, padded with zeros."""
     named: frozenset[str] = frozenset()
     """The paths of the anatomy entries whose own name has the word."""
+    is_synonym: bool = False
 
 
 def words_of(text: str) -> list[str]:
@@ -71,20 +74,25 @@ class Vocabulary:
             if axis == "anatomy"
         }
 
-    def read(self, text: str) -> list[list[Sense]]:
-        """Split the text into words and parts of codes, and return the possible senses of each."""
+    def read(self, text: str, *, whole_words: bool = False) -> list[list[Sense]]:
+        """Split the text into words and parts of codes, and return the possible senses of each.
+
+        With `whole_words`, neither the start of a word nor a part of a code has any sense.
+        """
         pieces = re.sub("[\u2010-\u2015\u2212]", "-", text.lower()).replace(",", " ").split()
         if pieces and len(pieces[0]) == WIDTHS["technique"] and all(map(_CODE_PIECE.fullmatch, pieces)):
             pieces = ["-".join(pieces)] if any(self._code_senses("-".join(pieces))) else pieces
         pieces = re.sub(r"\b([ctlx])[ -](spine|ray)\b", r"\1\2", " ".join(pieces)).split()
+        pieces = re.sub(r"\b(right)[ -](left)\b|\b(left)[ -](right)\b", r"\1\2\3\4", " ".join(pieces)).split()
+        senses_of = self._whole_word_senses if whole_words else self._word_senses
         typed = []
         for piece in pieces:
-            if _CODE_PIECE.fullmatch(piece) and (senses := list(self._code_senses(piece))):
+            if not whole_words and _CODE_PIECE.fullmatch(piece) and (senses := list(self._code_senses(piece))):
                 typed.append(senses + self._senses.get(piece, []))
             else:
                 words = words_of(re.sub(r"\b([ap])[./]([ap])\b", r"\1\2", piece))
                 # `in` may be the start of `inspiration` while it is the only word.
-                typed += [self._word_senses(w) for w in words if w not in self._fillers or len(pieces) == 1]
+                typed += [senses_of(w) for w in words if w not in self._fillers or len(pieces) == 1]
         return typed
 
     def ruled_out(self, typed: list[list[Sense]]) -> frozenset[str]:
@@ -94,6 +102,17 @@ class Vocabulary:
             if any(words.get(side) == 1 for words in offered) and not any(other in words for words in offered):
                 return frozenset().union(*(sense.parts["anatomy"] for sense in self._senses[other] if sense.named))
         return frozenset()
+
+    def without_decubitus(self, typed: list[list[Sense]]) -> list[list[Sense]]:
+        """Unless `decubitus` is typed too, keep only the senses of `lateral` that are lateral views."""
+        if any(sense.word == "decubitus" for senses in typed for sense in senses if sense.weight > 0.5):
+            return typed
+        lying = {sense.parts.get("direction") for sense in self._senses["decubitus"]} - {None}
+        return [[s for s in senses if s.word != "lateral" or s.parts.get("direction") not in lying] for senses in typed]
+
+    def _whole_word_senses(self, typed: str) -> list[Sense]:
+        forms = (typed, self._abbreviated.get(typed, ""), typed.removesuffix("s") if len(typed) > 4 else "")
+        return next((self._senses[form] for form in forms if form in self._senses), [])
 
     def _word_senses(self, typed: str) -> list[Sense]:
         fits: dict[str, float] = {}
@@ -146,7 +165,7 @@ class Vocabulary:
         if not parts.keys() & {"anatomy", "direction"}:
             weight *= 0.7
         for word in words_of(words) if parts else ():
-            self._senses[word].append(Sense(word, weight, parts, named))
+            self._senses[word].append(Sense(word, weight, parts, named, is_synonym=True))
 
 
 def _weight(entry: Entry, word: str) -> float:
@@ -163,6 +182,10 @@ def _weight(entry: Entry, word: str) -> float:
             1.0 if entry.path in ("11", "12", "2", "3") or word == "oblique" else 0.9 if len(entry.path) < 3 else 0.75
         )
     return 0.6
+
+
+def site_vocabulary(scheme: Scheme, synonyms: SiteWords | None) -> Vocabulary:
+    return vocabulary_of(scheme, tuple((word, tuple(map(tuple, pairs))) for word, pairs in (synonyms or {}).items()))
 
 
 @lru_cache(maxsize=4)

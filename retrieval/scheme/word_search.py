@@ -4,14 +4,16 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from os.path import commonprefix
 
+from retrieval.scheme.titles import titles_of
 from retrieval.scheme.tree import AXES, InvalidCode, Scheme
-from retrieval.scheme.vocabulary import SIDES, Sense, Vocabulary, vocabulary_of, word_list
+from retrieval.scheme.vocabulary import SIDES, Sense, SiteWords, Vocabulary, site_vocabulary, word_list
 
 MAX_CHARACTERS = 200
 MAX_WORDS = 12
@@ -31,7 +33,7 @@ def search_words(
     scheme: Scheme,
     usage: Mapping[str, int],
     *,
-    synonyms: Mapping[str, Sequence[tuple[str, str]]] | None = None,
+    synonyms: SiteWords | None = None,
     base: str | None = None,
     limit: int = 8,
 ) -> list[str]:
@@ -43,34 +45,51 @@ def search_words(
     text = text[:MAX_CHARACTERS]
     with suppress(InvalidCode):
         return [scheme.parse(text)][:limit]
-    own_words = tuple((word, tuple(map(tuple, targets))) for word, targets in (synonyms or {}).items())
-    vocabulary = vocabulary_of(scheme, own_words)
+    vocabulary = site_vocabulary(scheme, synonyms)
     typed = vocabulary.read(text)[:MAX_WORDS]
-    if not typed or not all(typed):
-        return []
-    search = _Search(scheme, vocabulary, typed, usage, base.replace("*", "0") if base else None)
-    found = dict.fromkeys(search.in_use(limit))
-    composed = search.composed(limit)
-    while len(found) < limit and (code := next(composed, None)):
-        found[code] = None
-    return list(found)
+    likeliest = vocabulary.without_decubitus(typed)
+    base = base.replace("*", "0") if base else None
+    search = _Search(scheme, vocabulary, likeliest, usage, base)
+    titled = [code for parts in titles_of(scheme).read(text) for code in search.with_title(parts)]
+    found = dict.fromkeys(code for code in titled if code in usage)
+    if typed and all(typed):
+        found |= dict.fromkeys(search.in_use(limit))
+        composed = search.composed(limit)
+        if likeliest != typed:  # A lateral decubitus comes after a lateral view, even after a new one.
+            found |= dict.fromkeys(islice(composed, 0 if found else 1))
+            found |= dict.fromkeys(_Search(scheme, vocabulary, typed, usage, base).in_use(limit))
+        while len(found) < limit and (code := next(composed, None)):
+            found[code] = None
+    best = list(found)[:limit]
+    if titled and scheme.title(titled[0]) not in map(scheme.title, best):
+        return [*best[: max(1, limit - 1)], titled[0]][:limit]
+    return best
 
 
 @dataclass(frozen=True)
-class _Interpretation:
+class Interpretation:
     """One sense for each word so far, and the parts of each axis that they leave possible."""
 
     weight: float
     words: frozenset[str]
     parts: Mapping[str, frozenset[str]]
 
-    def then(self, sense: Sense) -> "_Interpretation | None":
+    def then(self, sense: Sense) -> "Interpretation | None":
         if sense.word in self.words:
             return None
         narrowed = {axis: parts & self.parts.get(axis, parts) for axis, parts in sense.parts.items()}
         if not all(narrowed.values()):
             return None
-        return _Interpretation(self.weight + sense.weight, self.words | {sense.word}, {**self.parts, **narrowed})
+        return Interpretation(self.weight + sense.weight, self.words | {sense.word}, {**self.parts, **narrowed})
+
+
+def interpretations(typed: list[list[Sense]]) -> list[Interpretation]:
+    """The ways in which all the words can hold at once, the best first."""
+    meanings = [Interpretation(0.0, frozenset(), {})]
+    for senses in sorted(typed, key=len):  # The clearest words first, so that few meanings are lost.
+        longer = (meaning.then(sense) for meaning in meanings for sense in senses)
+        meanings = heapq.nlargest(INTERPRETATIONS_KEPT, filter(None, longer), key=lambda meaning: meaning.weight)
+    return meanings
 
 
 class _Search:
@@ -166,12 +185,16 @@ class _Search:
             return score - 0.01  # Only the side sets it apart from the entry that was named.
         return score - _PER_UNTYPED_WORD * bool(unsaid) - 0.01 * len(path)
 
+    def with_title(self, parts: Mapping[str, frozenset[str]]) -> list[str]:
+        """The codes in use that have these values, the commonest first. If there are none, a new one."""
+        anatomy, places = parts["anatomy"], [(AXES.index(axis), allowed) for axis, allowed in parts.items()]
+        near = (code for code in self.usage if code[9:12] in anatomy)
+        used = [code for code in near if all(code.split("-")[place] in allowed for place, allowed in places)]
+        used.sort(key=self.usage.__getitem__, reverse=True)
+        return used or [self._completed(Interpretation(0.0, frozenset(), parts), min(anatomy))]
+
     def composed(self, limit: int) -> Iterator[str]:
-        meanings = [_Interpretation(0.0, frozenset(), {})]
-        for senses in sorted(self.typed, key=len):  # The clearest words first, so that few meanings are lost.
-            longer = (meaning.then(sense) for meaning in meanings for sense in senses)
-            meanings = heapq.nlargest(INTERPRETATIONS_KEPT, filter(None, longer), key=lambda meaning: meaning.weight)
-        options = []
+        meanings, options = interpretations(self.typed), []
         for rank, meaning in enumerate(meanings):
             if meaning.weight < meanings[0].weight - _WORST_COMPOSED:
                 break
@@ -183,7 +206,7 @@ class _Search:
         for *_, part, rank in heapq.nsmallest(2 * limit, options):
             yield self._completed(meanings[rank], part)
 
-    def _completed(self, meaning: _Interpretation, anatomy: str) -> str:
+    def _completed(self, meaning: Interpretation, anatomy: str) -> str:
         """Make a whole code. Each other axis comes from the first example that fits the words, or is left general."""
         examples = [code.split("-") for code in self._examples(anatomy)]
         parts = []

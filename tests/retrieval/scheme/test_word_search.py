@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retrieval.scheme import Entry, official_scheme
+from retrieval.scheme.tree import AXES, WIDTHS
 from retrieval.scheme.vocabulary import word_list
 from retrieval.scheme.word_search import search_words
 
@@ -117,3 +118,32 @@ def test_every_part_of_the_body_is_found_by_its_name():
 def test_whatever_is_typed_gives_distinct_valid_codes(text, base):
     found = search_words(text, SCHEME, USAGE, base=base, limit=5)
     assert found == [SCHEME.parse(code) for code in dict.fromkeys(found)][:5]
+
+
+def parts_of(axis):
+    return st.sampled_from(sorted({path.ljust(WIDTHS[axis], "0") for (own, path) in SCHEME.entries if own == axis}))
+
+
+@settings(max_examples=300)
+@given(st.tuples(*map(parts_of, AXES)).map("-".join), st.booleans(), st.booleans())
+def test_a_codes_own_title_finds_it(code, is_radiograph, has_anatomy):
+    code = ("1121" if is_radiograph else code[:4]) + code[4:9] + (code[9:12] if has_anatomy else "000") + code[12:]
+    title = SCHEME.title(code)
+    for text in (title, title.replace(",", "")):
+        first, *others = search_words(text, SCHEME, USAGE | {code: 1})
+        assert SCHEME.title(first) == title and code in (first, *others)
+        assert title in map(SCHEME.title, search_words(text, SCHEME, USAGE))
+
+
+def test_the_way_of_the_beam_can_be_typed_among_other_words():
+    assert search_words("cxr lat right-left", SCHEME, USAGE)[0] == "1123-211-500-000"
+    assert search_words("chest lateral left-right", SCHEME, USAGE)[0][5:7] == "22"
+
+
+@pytest.mark.parametrize("text", ["lat", "abdomen lat", "abdomen lateral"])
+@pytest.mark.parametrize("others", [{}, {"1121-210-700-400": 1}])
+def test_lat_is_a_lateral_view_before_it_is_a_lateral_decubitus(text, others):
+    lying = "1121-129-700-400"
+    first, *rest = search_words(text, SCHEME, {lying: 100_000, **others})
+    assert first[5] == "2" and lying in rest
+    assert search_words(f"{text} dec", SCHEME, {lying: 1, **others})[0] == lying
