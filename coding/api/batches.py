@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -16,10 +17,13 @@ from rest_framework.views import APIView
 from coding.api.jobs import JobSerializer, job_started
 from coding.api.paging import NewestFirst
 from coding.errors import Conflict, Refused
-from coding.ingest import batches
+from coding.ingest import batches, label_choices
+from coding.ingest.label_mappings import read_mapping
 from coding.ingest.report import report_csv, report_rows
-from coding.models import Batch, Source, Status
+from coding.ledger.recording import changing_references
+from coding.models import Batch, Source, Status, User
 from coding.privacy.erasing import SHARED, start_erasing_batch
+from coding.storage import files
 from coding.web.images import user_of
 from coding.web.serializers import Serializer, validated
 
@@ -41,13 +45,29 @@ class BatchSerializer(serializers.ModelSerializer[Batch]):
 
 class FilesSerializer(Serializer):
     file = serializers.ListField(
-        child=serializers.FileField(allow_empty_file=True), required=False, help_text="Images or ZIP archives."
+        child=serializers.FileField(allow_empty_file=True), required=False, help_text="Images, or ZIP or tar archives."
     )
     path = serializers.ListField(
         child=serializers.CharField(max_length=4096), required=False, help_text="Each file's name with its folders."
     )
     codes = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True), required=False, help_text="Code files."
+    )
+    mapping = serializers.FileField(required=False, help_text="A table that gives labels in words their codes.")
+    folder_labels = serializers.BooleanField(default=False, help_text="Take the folders' names as labels.")
+    label = serializers.CharField(
+        max_length=100, required=False, allow_blank=True, help_text="Readers see it: keep patients' names out."
+    )  # type: ignore[assignment]
+    fixed = serializers.CharField(
+        max_length=40,
+        required=False,
+        allow_blank=True,
+        help_text="The known part of every code, as in 111*-***-***-***.",
+    )
+    readers = serializers.ListField(
+        child=serializers.CharField(max_length=150, allow_blank=True),
+        required=False,
+        help_text="The names of the only readers who get the batch. One empty name gives it to all.",
     )
     more = serializers.BooleanField(default=False, help_text="Keep the batch open for further requests.")
 
@@ -56,12 +76,15 @@ class FilesSerializer(Serializer):
             raise serializers.ValidationError("Give one `path` for each `file`, or none.")
         return given
 
+    def validate_readers(self, names: list[str]) -> list[User]:
+        readers = list(batches.possible_readers().filter(username__in=names))
+        if unknown := set(names) - {"", *(reader.username for reader in readers)}:
+            raise serializers.ValidationError(f"There is no active reader named '{min(unknown)}'.")
+        return readers
 
-class NewBatchSerializer(FilesSerializer):
-    label = serializers.CharField(max_length=100, required=False, help_text="Readers see it: keep patients' names out.")  # type: ignore[assignment]
-    fixed = serializers.CharField(
-        max_length=40, required=False, help_text="The known part of every code, as in 111*-***-***-***."
-    )
+    def validate_mapping(self, upload: UploadedFile) -> dict[str, str]:
+        with files.as_path(upload) as path:
+            return read_mapping(path, "The mapping")
 
 
 class SourceSerializer(serializers.ModelSerializer[Source]):
@@ -88,6 +111,15 @@ def batch_accepted(batch: Batch) -> Response:
     return Response(BatchSerializer(batch).data, 202, headers={"Location": f"/api/v1/batches/{batch.pk}/"})
 
 
+def _apply_choices(admin: User, batch: Batch, given: dict[str, Any]) -> None:
+    if changes := {name: given[name] for name in ("label", "fixed", "readers") if name in given}:
+        batches.change_batch(admin, batch, **changes)
+    if given.get("mapping"):
+        label_choices.pick_codes(admin, batch, given["mapping"])
+    if given["folder_labels"]:
+        label_choices.use_folder_names(batch)
+
+
 def _add_files(batch: Batch, given: dict[str, Any]) -> Response:
     uploads = given.get("file", [])
     for upload, name in zip(uploads, given.get("path") or [""] * len(uploads), strict=True):
@@ -108,15 +140,15 @@ class BatchList(ListAPIView[Batch]):
     pagination_class = NewestFirst
     parser_classes = [MultiPartParser, FormParser]
 
-    @extend_schema(request={"multipart/form-data": NewBatchSerializer}, responses={202: BatchSerializer})
+    @extend_schema(request={"multipart/form-data": FilesSerializer}, responses={202: BatchSerializer})
     def post(self, request: Request) -> Response:
         """Upload a batch, then poll it until `finished` is set. Code files sent alone apply to stored images."""
-        given = validated(NewBatchSerializer, request.data)
+        given = validated(FilesSerializer, request.data)
         if not (given.get("file") or given.get("codes") or given["more"]):
             raise Refused("Send at least one `file`, or `codes`.")
-        batch = batches.open_batch(
-            Batch.Origin.UPLOAD, user_of(request), label=given.get("label", ""), fixed=given.get("fixed", "")
-        )
+        with changing_references():  # A refused choice leaves no batch behind.
+            batch = batches.open_batch(Batch.Origin.UPLOAD, user_of(request), fixed=given.get("fixed", ""))
+            _apply_choices(user_of(request), batch, given)
         return _add_files(batch, given)
 
 
@@ -129,7 +161,9 @@ class BatchFiles(APIView):
         batch = get_object_or_404(Batch, pk=id)
         if batch.closed or batch.origin != Batch.Origin.UPLOAD:
             raise Conflict("This batch takes no more files. Start a new one.")
-        return _add_files(batch, validated(FilesSerializer, request.data))
+        given = validated(FilesSerializer, request.data)
+        _apply_choices(user_of(request), batch, given)
+        return _add_files(batch, given)
 
 
 class BatchDetail(APIView):

@@ -11,20 +11,23 @@ from urllib.parse import quote
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from coding.errors import Conflict
 from coding.ingest import archives
+from coding.ingest.applying_codes import let_other_writers_in
 from coding.ingest.finishing import finish_if_done
 from coding.ingest.paths import walk
 from coding.ingest.recognising_code_files import recognise
 from coding.ingest.source_bytes import path_on_disk, unreadable_because
 from coding.ingest.sources import new_source
 from coding.jobs.queue import enqueue
-from coding.ledger import stored_predictions
-from coding.models import AuditEvent, Batch, CodeFile, Image, JobState, Site, Source, Status, User
+from coding.ledger import reservations, stored_predictions
+from coding.ledger.recording import changing_references
+from coding.models import AuditEvent, Batch, CodeFile, Image, JobState, Role, Site, Source, Status, User
+from coding.models.code_files import KeptTable
 from coding.models.releases import CARD_FILE
-from coding.privacy.named_files import is_companion, is_folder_for_lists
+from coding.privacy.named_files import is_companion, is_folder_for_lists, named_files
 from coding.site.pseudonyms import keyed_digest
 from coding.site.scheme import site_scheme
 from coding.storage import files
@@ -33,6 +36,7 @@ from retrieval.scheme import UNKNOWN
 
 SOURCES_PER_JOB = 8
 LISTED_AT_ONCE = 256
+CHUNKS_BETWEEN_PAUSES = 4
 _NOT_FOR_IMPORT = {CARD_FILE: "this is a release: import it under Releases, or with `irma release import`"}
 
 
@@ -73,11 +77,38 @@ def batch_for_command(paths: Sequence[Path], codes: Path | None, *, label: str =
     return unfinished
 
 
-def set_fixed_characters(batch: Batch, pattern: str) -> None:
+def possible_readers() -> QuerySet[User]:
+    return User.objects.exclude(role=Role.CLIENT).filter(is_active=True).order_by("username")
+
+
+def change_batch(
+    admin: User, batch: Batch, *, label: str | None = None, fixed: str | None = None, readers: list[User] | None = None
+) -> None:
+    """Change whichever of a batch's name, fixed part and readers are given."""
+    with changing_references():
+        now = Batch.objects.get(pk=batch.pk)
+        if now.erased:
+            raise Conflict("This batch has been erased.")
+        if label is not None and now.origin != Batch.Origin.DEMO:
+            Batch.objects.filter(pk=batch.pk).update(label=label)
+        if fixed is not None:
+            set_fixed_characters(now, fixed, admin)
+        if readers is not None and set(readers) != (before := set(now.readers.all())):
+            now.readers.set(readers)
+            reservations.cancel_for_others(now)
+            names = [", ".join(sorted(user.username for user in users)) or "all" for users in (before, readers)]
+            AuditEvent.log(admin, "batch readers changed", batch=batch.pk, before=names[0], after=names[1])
+    batch.refresh_from_db()
+
+
+def set_fixed_characters(batch: Batch, pattern: str, admin: User | None = None) -> None:
     """Set the code pattern that all the batch's images are known to match, and have their codes predicted again."""
-    batch.fixed = site_scheme().parse(pattern or UNKNOWN, pattern=True)
+    before, batch.fixed = batch.fixed, site_scheme().parse(pattern or UNKNOWN, pattern=True)
+    if batch.fixed == before:
+        return
     with transaction.atomic():
         batch.save(update_fields=["fixed"])
+        AuditEvent.log(admin, "batch fixed part changed", batch=batch.pk, before=before, after=batch.fixed)
         stored_predictions.mark_outdated(Image.objects.filter(batch=batch))
 
 
@@ -89,14 +120,21 @@ def sources_under(paths: Sequence[Path], besides: Path | None = None) -> Iterato
                 yield from _sources_in(path, str(path), path=_quoted(path))
 
 
-def add_paths(batch: Batch, paths: Sequence[Path], codes: Path | None = None) -> None:
-    """Add files and folders to a batch. Code files among them are used, unless `codes` names the one to use."""
+def add_paths(
+    batch: Batch, paths: Sequence[Path], codes: Path | None = None, columns: dict[str, str] | None = None
+) -> None:
+    """Add files and folders to a batch. Code files among them are used, unless `codes` names the one to use.
+
+    `columns` gives the heading of each of that file's fields, in place of the usual headings.
+    """
     add_sources(batch, (recognise(s, path_on_disk(s), use=not codes) for s in sources_under(paths, besides=codes)))
     if codes:
         source = new_source(str(codes), kind=Source.Kind.CODE_FILE, path=_quoted(codes))
         if paths and not _lies_among(codes, paths):
             CodeFile.objects.get_or_create(batch=batch, place=source.place, digest="", has_own_folder=False)
         add_sources(batch, [source])
+        if columns and (stored := batch.sources.filter(place=source.place).first()):
+            KeptTable.objects.update_or_create(source=stored, defaults={"columns": columns})
 
 
 def _lies_among(codes: Path, paths: Sequence[Path]) -> bool:
@@ -123,17 +161,25 @@ def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = 
                 archives.close_last_archive()  # Looking for code files may have left the archive open.
             if any(source.status == Status.WAITING for source in sources):
                 files.move_in(upload, path)
-        with transaction.atomic():  # Add all members at once, or the upload could be deleted after the first.
+        if len(sources) <= LISTED_AT_ONCE:
             add_sources(batch, sources)
+            return
+        # Workers delete an upload when nothing in it waits, so this source waits until all members are listed.
+        listing = new_source(name, kind=Source.Kind.LISTING, upload=upload)
+        add_sources(batch, [listing])
     except BaseException:
         default_storage.delete(upload)
         raise
+    add_sources(batch, sources)
+    Source.objects.filter(pk=listing.pk).delete()
 
 
 def add_sources(batch: Batch, sources: Iterable[Source]) -> None:
     """Store the sources that the batch does not have yet, each chunk together with its jobs."""
-    remaining = iter(sources)
+    remaining, chunks = iter(sources), itertools.count(1)
     while chunk := {source.place: source for source in itertools.islice(remaining, LISTED_AT_ONCE)}:
+        if next(chunks) % CHUNKS_BETWEEN_PAUSES == 0:
+            let_other_writers_in()
         with transaction.atomic():
             now = Batch.objects.select_for_update().get(pk=batch.pk)
             if now.erased:
@@ -169,6 +215,14 @@ def close(batch: Batch) -> None:
 def counts_of(batch: Batch) -> dict[str, int]:
     counted = batch.counts if batch.finished else dict(batch.sources.values_list("status").annotate(Count("id")))
     return dict.fromkeys(Status.values, 0) | counted
+
+
+def holds_no_image(batch: Batch) -> bool:
+    """Whether a finished batch has no image, not even a duplicate, although it was more than code files alone."""
+    if not batch.finished or batch.counts.get(Status.IMPORTED) or batch.counts.get(Status.DUPLICATE):
+        return False
+    has_code_files = batch.code_files.exists() or batch.sources.filter(kind=Source.Kind.CODE_FILE).exists()
+    return not has_code_files or any(named_files(batch.sources.filter(kind=Source.Kind.FILE)))
 
 
 def reason_for_delay(batch: Batch) -> str:

@@ -6,10 +6,14 @@ from django.db import transaction
 from django.db.models import Count
 from django.utils import timezone
 
-from coding.ingest.applying_codes import apply_code_files
+from coding.ingest.applying_codes import LISTS, apply_code_files
+from coding.ingest.kept_tables import forget_old_tables
+from coding.ingest.relabelling import apply_changed_labels
 from coding.ingest.source_bytes import delete_unneeded_uploads
-from coding.jobs.queue import enqueue, enqueue_housekeeping
+from coding.ingest.sources import new_source
+from coding.jobs.queue import enqueue, enqueue_housekeeping, progress_of
 from coding.models import Batch, Job, JobState, Source, Status
+from coding.models.code_files import KeptTable, Label
 
 ABANDONED_AFTER = timedelta(hours=24)
 
@@ -18,6 +22,7 @@ def schedule() -> None:
     """Periodic clean-up: close abandoned uploads, deal with failed jobs, and finish the batches that are ready."""
     long_ago = timezone.now() - ABANDONED_AFTER
     Batch.objects.filter(origin=Batch.Origin.UPLOAD, closed=False, created__lt=long_ago).update(closed=True)
+    forget_old_tables()
     swept = Job.objects.filter(key="sweep_uploads").exclude(ended=None)
     if not swept.filter(ended__gt=timezone.now() - timedelta(hours=1)).exists():
         swept.delete()
@@ -36,7 +41,11 @@ def _handle_failed_job(job: Job) -> None:
     waiting = Source.objects.filter(batch=job.batch_id, status=Status.WAITING)
     with transaction.atomic():
         if job.kind == "finish_batch":
-            waiting.filter(kind=Source.Kind.CODE_FILE).update(status=Status.FAILED, reason=job.error)
+            waiting.filter(kind__in=LISTS).update(status=Status.FAILED, reason=job.error)
+            if Label.objects.filter(batch=job.batch_id, is_pending=True).update(is_pending=False):
+                reason = f"not every image got its label's new code; change the code again. {job.error}"
+                name = f"Changed labels (job {job.pk})"
+                new_source(name, kind=Source.Kind.CODE_ROW, batch=job.batch, status=Status.FAILED, reason=reason).save()
         elif len(ids := job.arguments["sources"]) == 1:
             waiting.filter(pk__in=ids).update(status=Status.FAILED, reason=job.error)
         else:
@@ -60,12 +69,19 @@ def finish_batch(job: Job) -> None:
     batch = job.batch
     if batch is None or not _is_ready(batch.pk):
         return
+    interrupted = "the upload was interrupted before all the files in it were listed; send it again"
+    listing = batch.sources.filter(kind=Source.Kind.LISTING, status=Status.WAITING)
+    listing.update(status=Status.FAILED, reason=interrupted)
     apply_code_files(job, batch)
+    apply_changed_labels(batch, progress_of(job))
     delete_unneeded_uploads(set(batch.sources.exclude(upload="").values_list("upload", flat=True).distinct()))
     with transaction.atomic():
         now = Batch.objects.select_for_update().get(pk=batch.pk)
-        if not (now.erased or now.finished) and not batch.sources.filter(status=Status.WAITING).exists():
+        has_more = batch.sources.filter(status=Status.WAITING).exists() or batch.labels.filter(is_pending=True).exists()
+        if not (now.erased or now.finished or has_more):
             counts = dict(batch.sources.values_list("status").annotate(Count("id")))
             counts["coded"] = Batch.objects.get(pk=batch.pk).counts.get("coded", 0)
             Batch.objects.filter(pk=batch.pk, closed=True).update(finished=timezone.now(), counts=counts)
-            batch.code_files.update(place="", digest="")
+            to_read_later = KeptTable.objects.filter(source__batch=batch).values("source__place")
+            batch.code_files.exclude(digest="", place__in=to_read_later).update(place="", digest="")
+            batch.labels.filter(images=0).delete()  # A mapping may list labels that this batch does not have.

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from coding.ingest import archives
-from coding.ingest.code_files import UnreadableCodeFile, check_is_code_file
+from coding.ingest.code_files import UnknownColumns, UnreadableCodeFile, check_is_code_file
 from coding.ingest.code_tables import NotText
 from coding.models import Source, Status
 from coding.site.scheme import site_scheme
@@ -12,6 +12,7 @@ from coding.storage.scratch import scratch_file
 from coding.text.name_matching import extension_of
 
 EXTENSIONS = (".csv", ".tsv", ".txt", ".xlsx")
+NOT_USED = "not an image, and not used as a code file"
 
 
 def recognise(source: Source, container: Path, *, use: bool = True) -> Source:
@@ -24,8 +25,10 @@ def recognise(source: Source, container: Path, *, use: bool = True) -> Source:
         try:
             _check(source, container, may_be_prose=extension == ".txt")
         except UnreadableCodeFile as error:
-            if extension != ".txt" and not isinstance(error, NotText) and container.is_file():
-                source.status, source.reason = Status.SKIPPED, f"not an image, and not used as a code file: {error}"
+            if extension != ".txt" and isinstance(error, UnknownColumns) and use:
+                source.kind = Source.Kind.TABLE
+            elif extension != ".txt" and not isinstance(error, NotText) and container.is_file():
+                source.status, source.reason = Status.SKIPPED, f"{NOT_USED}: {error}"
         else:
             if use:
                 source.kind = Source.Kind.CODE_FILE

@@ -19,12 +19,12 @@ def report_rows(batch: Batch, status: str = "", text: str = "") -> QuerySet[Sour
 
 
 def report_csv(sources: QuerySet[Source]) -> Iterator[str]:
-    yield _line(HEADER)
+    yield csv_line(HEADER)
     for name, status, reason, image_id in sources.values_list("name", "status", "reason", "image").iterator():
-        yield _line([escape_formula(name), status, escape_formula(reason), image_id])
+        yield csv_line([escape_formula(name), status, escape_formula(reason), image_id])
 
 
-def _line(cells: Iterable[object]) -> str:
+def csv_line(cells: Iterable[object]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(cells)
     return line.getvalue()

@@ -11,6 +11,7 @@ from pathlib import Path
 from django.db.models import F
 
 from coding.ingest.code_files import CodeRow
+from coding.ingest.unmatched_names import Causes
 from coding.models import Batch, ErasedNamesake, Source, Status
 from coding.privacy.named_files import (
     NamedFile,
@@ -33,6 +34,12 @@ class Miss:
 
     status: str
     reason: str
+    file: int | None = None
+    """The source that the row means, if that was not imported."""
+
+
+_NO_SUCH_NAME = Miss(Status.SKIPPED, "no file has this name")
+_ELSEWHERE = Miss(Status.SKIPPED, "a file has this name, but in another folder or with another extension")
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ class Matcher:
         by_name = Source.objects.alias(owner=F("batch") + 0).filter(owner=batch.pk, kind=Source.Kind.FILE)
         self._by_name = by_name if self._has_own_files else self._sources
         self._code_folders = {_folders(_path_of(source)) for source in code_files}
+        self._causes = Causes(self._sources)
         self._common_names: dict[str, _SameName] = {}
 
     def match(
@@ -71,7 +79,15 @@ class Matcher:
         while keys := list(itertools.islice(remaining, KEYS_AT_ONCE)):
             for key, files in self._files_named(keys).items():
                 for row in rows_of[key]:
-                    yield row, files.image_meant(row.name, location)
+                    meant = files.image_meant(row.name, location)
+                    yield row, self._explained(row.name, meant) if isinstance(meant, Miss) else meant
+
+    def _explained(self, name: str, miss: Miss) -> Miss:
+        if miss.file:
+            return Miss(miss.status, self._causes.of_file_not_imported(miss.file))
+        if miss in (_NO_SUCH_NAME, _ELSEWHERE):
+            return Miss(miss.status, self._causes.explain(name, miss.reason))
+        return miss
 
     def _files_named(self, keys: list[str]) -> dict[str, "_SameName"]:
         found: dict[str, list[NamedFile]] = {key: [] for key in keys if key not in self._common_names}
@@ -153,7 +169,7 @@ class _SameName:
     def image_meant(self, name: str, location: _Location) -> int | Miss:
         """The id of the image that a row with this name refers to, or why there is none."""
         if not self._files:
-            return Miss(Status.SKIPPED, "no file has this name")
+            return _NO_SUCH_NAME
         if location.folder and (beside := self._beside(name, location)):
             return self._result(beside)
         if location.roots and (inside := self._candidates_in("below", location.roots).best(name)):
@@ -162,7 +178,7 @@ class _SameName:
             name = file  # The row means that file, which may have been uploaded with only some of its folders.
         best = self._candidates_in("below", frozenset([()])).best(name)
         if not best:
-            return Miss(Status.SKIPPED, "a file has this name, but in another folder or with another extension")
+            return _ELSEWHERE
         may_succeed = len(best) <= MANY or isinstance(self._result(best), int)
         if may_succeed and not (best := [file for file in best if _may_reach(name, location, file)]):
             reason = "the code file's own folder has no file of this name; for a file elsewhere, give its folder"
@@ -220,7 +236,7 @@ def _only_image(best: list[NamedFile]) -> int | Miss:
         return Miss(Status.FAILED, "its file is still being imported; send the code file again afterwards")
     images = sorted({file.image_id for file in best if file.image_id})
     if not images:
-        return Miss(Status.SKIPPED, "its file was not imported")
+        return Miss(Status.SKIPPED, "its file was not imported", best[0].id)
     failed, skipped = (sum(file.status == status for file in best) for status in (Status.FAILED, Status.SKIPPED))
     if (count := len(images) + failed + skipped) == 1:
         return images[0]

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from coding.errors import Conflict
-from coding.ingest.applying_codes import CHUNK, let_other_writers_in, set_labels
+from coding.ingest.applying_codes import CHUNK, let_other_writers_in
+from coding.ingest.applying_rows import set_labels
 from coding.jobs.kinds import CONTINUE
 from coding.jobs.queue import enqueue
 from coding.ledger.decisions import take_back
 from coding.ledger.recording import changing_references
 from coding.models import AppliedRow, AuditEvent, Batch, CodeFile, Decision, Job, Site, User
+from coding.models.code_files import Label
 from coding.privacy.patients.ids import withdraw_patients
 from coding.site.scheme import site_scheme
 from retrieval.scheme import InvalidCode, Scheme
@@ -52,27 +54,42 @@ def undo_job(job: Job) -> object:
 
 def _undo_rows(site: Site, admin: User | None, code_file: CodeFile, rows: Sequence[AppliedRow]) -> None:
     images = [row.image_id for row in rows]
-    others = defaultdict(list)
-    for other in AppliedRow.objects.filter(image__in=images, undone=False).order_by("id"):
-        others[other.image_id].append(other)
+    others = standing_rows(images)
     change, scheme, to_take_back = site.next_change(), site_scheme(site).tree, []
     for row in rows:
         later = [other for other in others[row.image_id] if other.pk > row.pk]
         set_labels(row.image, _labels_to_restore(row, later), change)
-        if not (row.owns_decision and (decision := row.decision)):
-            continue
-        if successor := next((other for other in later if other.decision_id == decision.pk), None):
-            # A later file gives the same code, so the code is kept until that file is undone too.
-            AppliedRow.objects.filter(pk=successor.pk).update(owns_decision=True)
-            AppliedRow.objects.filter(pk=row.pk).update(owns_decision=False)
-        elif row.image.decision_id == decision.pk and _can_be_taken_back(decision, scheme):
-            decision.image = row.image
+        if decision := give_up_decision(row, others[row.image_id], scheme):
             to_take_back.append(decision)
+    Label.objects.take_off(AppliedRow.objects.filter(pk__in=[row.pk for row in rows]))
     AppliedRow.objects.filter(pk__in=[row.pk for row in rows]).update(undone=True, labels={}, labels_before={})
     take_back(site, admin, to_take_back)
     withdraw_patients(site, code_file.list_key, images)
     code_file.taken_back += len(to_take_back)
     code_file.left += sum(row.decision_id is not None for row in rows) - len(to_take_back)
+
+
+def standing_rows(image_ids: Sequence[int]) -> dict[int, list[AppliedRow]]:
+    """Each image's rows that have not been undone, in the order in which they were applied."""
+    rows = defaultdict(list)
+    for row in AppliedRow.objects.filter(image__in=image_ids, undone=False).order_by("id"):
+        rows[row.image_id].append(row)
+    return rows
+
+
+def give_up_decision(row: AppliedRow, others: list[AppliedRow], scheme: Scheme) -> Decision | None:
+    """The row no longer gives its code. Returns the decision to take back, if the image has it from this row alone."""
+    if not (row.owns_decision and (decision := row.decision)):
+        return None
+    if successor := next((other for other in others if other.pk != row.pk and other.decision_id == decision.pk), None):
+        # Another file gives the same code, so the code is kept until that file is undone too.
+        AppliedRow.objects.filter(pk=successor.pk).update(owns_decision=True)
+        AppliedRow.objects.filter(pk=row.pk).update(owns_decision=False)
+        row.owns_decision = False
+    elif row.image.decision_id == decision.pk and _can_be_taken_back(decision, scheme):
+        decision.image = row.image
+        return decision
+    return None
 
 
 def _labels_to_restore(row: AppliedRow, later: list[AppliedRow]) -> dict[str, str]:

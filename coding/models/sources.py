@@ -57,6 +57,9 @@ class Source(models.Model):
         FILE = "file"
         CODE_FILE = "code_file"
         CODE_ROW = "code_row"
+        TABLE = "table", "Table among the images, with unknown headings"
+        FOLDERS = "folders", "Request to take folder names as labels"
+        LISTING = "listing", "Uploaded archive whose files are being listed"
 
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="sources")
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.FILE)

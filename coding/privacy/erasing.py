@@ -29,7 +29,7 @@ from coding.models import (
     User,
     Vector,
 )
-from coding.privacy import draft_files, erasing_code_files, screening, shared_images
+from coding.privacy import batch_counts, draft_files, erasing_code_files, screening, shared_images
 from coding.privacy.patients.grouping import in_parts
 from coding.privacy.patients.ids import forget_images
 from coding.site.pseudonyms import stem_of
@@ -118,7 +118,8 @@ def _stop_import(admin: User | None, batch: Batch) -> None:
 
 
 def _delete_sources(sources: QuerySet[Source]) -> None:
-    erasing_code_files.note_erased_files(sources)
+    erasing_code_files.forget_report_lines(sources)
+    batch_counts.subtract_sources(sources)
     sources.delete()
 
 
@@ -128,6 +129,7 @@ def _erase(admin: User | None, ids: Sequence[int]) -> int:
         if not images:
             return 0
         step = uuid4()
+        batch_counts.subtract_released(ids)
         append(
             site,
             [Decision(image=i, reader=admin, kind=DecisionKind.ERASURE, state=State.ERASED, step=step) for i in images],

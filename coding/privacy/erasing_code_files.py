@@ -1,13 +1,15 @@
 """What erasing must do to the records of code files."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import islice
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Count, Exists, F, Max, OuterRef, QuerySet
 
-from coding.models import AppliedRow, Batch, CodeFile, ErasedNamesake, Source
+from coding.models import AppliedRow, Batch, CodeFile, ErasedNamesake, Source, Status
+from coding.models.code_files import KeptTable, Label
+from coding.privacy import batch_counts
 from coding.privacy.named_files import NamedFile, is_sent_again, named_files, stored_files
 from coding.text.name_matching import folders_of
 
@@ -17,14 +19,24 @@ MOST_COMPARED, MOST_LOST_COMPARED = 200, 10
 
 
 def forget_images(image_ids: Collection[int]) -> None:
-    """A code file that reached only erased images loses its name, which may be a patient's, and its report."""
+    """A code file that reached only erased images loses its name, which may be a patient's, and its report.
+
+    A label goes with the last image that has it.
+    """
     rows = AppliedRow.objects.filter(image__in=image_ids)
     touched = set(rows.values_list("code_file", flat=True))
+    counted = rows.filter(is_counted=True).values_list("code_file", "code_file__batch").annotate(Count("id"))
+    for code_file_id, batch_id, count in list(counted):
+        CodeFile.objects.filter(pk=code_file_id, applied__gte=count).update(applied=F("applied") - count)
+        batch_counts.subtract([(batch_id, "coded", count)])
+    Label.objects.take_off(rows)
     rows.delete()
     emptied = CodeFile.objects.filter(~Exists(AppliedRow.objects.filter(code_file=OuterRef("pk"))), pk__in=touched)
     for code_file in emptied:
         lines = Source.objects.filter(batch=code_file.batch_id, kind=Source.Kind.CODE_ROW)
-        lines.filter(name__startswith=f"{code_file.name}:").delete()
+        lines = lines.filter(name__startswith=f"{code_file.name}:")
+        batch_counts.subtract_sources(lines)
+        lines.delete()
     emptied.update(name="")
 
 
@@ -34,6 +46,17 @@ def forget_batch(batch: Batch) -> None:
     rows = AppliedRow.objects.filter(code_file__batch=batch)
     while chunk := list(rows.values_list("pk", flat=True)[:CHUNK]):
         AppliedRow.objects.filter(pk__in=chunk).delete()
+    while chunk := list(batch.labels.values_list("pk", flat=True)[:CHUNK]):
+        Label.objects.filter(pk__in=chunk).delete()
+
+
+def forget_report_lines(sources: QuerySet[Source]) -> None:
+    """Call this just before deleting lines of any report."""
+    KeptTable.objects.exclude(headings=[]).delete()  # Nobody has read them, so any of them may name the patient.
+    replaced = sources.filter(status=Status.REPLACED).values_list("batch", "name")
+    for (batch_id, name), count in Counter((batch, name.rpartition(":")[0]) for batch, name in replaced).items():
+        CodeFile.objects.filter(batch=batch_id, name=name, replaced__gte=count).update(replaced=F("replaced") - count)
+    note_erased_files(sources)
 
 
 def note_erased_files(sources: QuerySet[Source]) -> None:

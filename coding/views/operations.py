@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from coding.ingest.batches import possible_readers
 from coding.jobs.queue import jobs_visible_to
 from coding.models import Role, State, Tally
 from coding.operations import health
@@ -20,7 +21,7 @@ def home(request: UserRequest) -> HttpResponse:
         return redirect("search")
     if any(count for state, count in Tally.by_state().items() if state != State.ERASED):
         return redirect("/code/")
-    return render(request, "welcome.html")
+    return render(request, "welcome.html", {"readers": possible_readers()})
 
 
 @page(Role.REVIEWER)

@@ -25,6 +25,11 @@ class Meaning:
     candidates: tuple[str, ...] = ()
     all_words_known: bool = False
 
+    @property
+    def names_anatomy(self) -> bool:
+        """Whether every possible meaning has a part of the body."""
+        return bool(self.code or (self.candidates and all(map(_names_anatomy, self.candidates))))
+
 
 def meaning_of(label: str, scheme: Scheme, synonyms: SiteWords | None = None) -> Meaning:
     with suppress(InvalidCode):
@@ -57,7 +62,9 @@ def takes_in(code: str, other: str) -> bool:
 def _codes(typed: list[list[Sense]], scheme: Scheme, vocabulary: Vocabulary) -> tuple[list[str], list[str]]:
     """The codes that say no more than the words do, and the codes that fit the words but say more."""
     meanings = interpretations(typed) if typed else []
-    exact, loose, ruled_out = [], [], vocabulary.ruled_out(typed)
+    exact: list[str] = []
+    loose: list[str] = []
+    ruled_out = vocabulary.ruled_out(typed)
     for meaning in (meaning for meaning in meanings if meaning.weight > meanings[0].weight - _RIVAL_WITHIN):
         by_synonym = _words_implied(meaning, typed, scheme)
         for code in _most_general(meaning.parts):

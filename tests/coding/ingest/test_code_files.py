@@ -92,7 +92,7 @@ def test_a_bad_row_gets_its_line_and_cause_and_the_rest_is_read(read, row, cause
     assert cause in bad.reason
 
 
-@pytest.mark.parametrize("first", ["a.png,knee", "a,1121-120-942-70", "12,1121"])
+@pytest.mark.parametrize("first", ["a.png,1121-12", "a,1121-120-942-70", "12,1121"])
 def test_a_bad_first_row_is_not_taken_for_a_title(read, first):
     assert [(type(row), row.line) for row in read(f"{first}\nb,{KNEE}\n")] == [(BadRow, 1), (CodeRow, 2)]
 
