@@ -125,6 +125,8 @@ def _gives_a_label(line: int, cells: list[str], layout: _Layout, scheme: Scheme)
     if isinstance(row, BadRow):  # A mistyped code still shows what the file is.
         place = layout.columns.get("code", len(cells))
         return place < len(cells) and _looks_like_code(cell_text(cells[place]), scheme)
+    if row and row.label and not layout.width:  # Any sentence with a comma has two cells of words.
+        return bool(_FILE_NAME.fullmatch(row.name))
     return row is not None and {row.code, row.label, row.finding, row.regions} != {None}
 
 
@@ -224,7 +226,8 @@ def _row(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> CodeRo
     if not any(given.values()):
         return None
     try:
-        in_words = _words_in(given)
+        # Without a header, nothing tells where words end that are parted by spaces.
+        in_words = _words_in(given) if layout.width or layout.table.delimiter != SPACES else None
         _check_shape(cells, layout, bool(in_words))
         for field, text in given.items():
             _check_cell(field, text, cells[layout.columns[field]])
