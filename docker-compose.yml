@@ -14,6 +14,8 @@ x-irma: &irma
     # These are passed on if .env sets them.
     IRMA_ALLOWED_CALLERS:
     IRMA_ALLOWED_HOSTS:
+    IRMA_DICOM_CERTIFICATE:
+    IRMA_DICOM_KEY:
     IRMA_LOG_LEVEL:
     IRMA_MAX_UPLOAD_GB:
     IRMA_MODEL_DIR:

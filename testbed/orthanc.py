@@ -36,7 +36,7 @@ def with_only_loopback(command):
 class Orthanc:
     """With Orthanc's defaults, but for HTTP compression, which only slows it on loopback."""
 
-    def __init__(self, folder, dicomweb=False):
+    def __init__(self, folder, dicomweb=False, **more_settings):
         assert has_only_loopback(), "Orthanc would be reachable from other machines"
         if dicomweb and not PLUGIN.exists():
             raise Missing("Orthanc's DICOMweb plugin is not installed")
@@ -53,6 +53,7 @@ class Orthanc:
             "AuthenticationEnabled": True,
             "RegisteredUsers": {USER: PASSWORD},
             "Plugins": [str(PLUGIN)] if dicomweb else [],
+            **more_settings,
         }
         (folder / "orthanc.json").write_text(json.dumps(settings))
         with (folder / "log").open("wb") as log:

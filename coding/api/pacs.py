@@ -45,6 +45,10 @@ class StudiesSerializer(Serializer):
     next_offset = serializers.IntegerField(allow_null=True)
 
 
+class ConnectionTestSerializer(Serializer):
+    detail = serializers.CharField(help_text="What the PACS offers, in words.")
+
+
 class ServerList(ListAPIView[PacsServer]):
     """The servers that have been set up. Credentials are never returned."""
 
@@ -75,6 +79,15 @@ class ServerDetail(APIView):
         """Forget the server and its credentials. Images and reports stay where they are."""
         servers.remove_server(user_of(request), get_object_or_404(PacsServer, pk=id))
         return Response(status=204)
+
+
+class ConnectionTest(APIView):
+    @extend_schema(request=None, responses=ConnectionTestSerializer)
+    def post(self, request: Request, id: int) -> Response:
+        """Test the connection. If it fails, the status is 424 and the error `pacs`."""
+        from coding.pacs.connecting import try_connection
+
+        return Response({"detail": try_connection(get_object_or_404(PacsServer, pk=id))})
 
 
 class Studies(APIView):
@@ -143,6 +156,7 @@ class Stop(APIView):
 urlpatterns = [
     path("pacs/", ServerList.as_view(), name="api-pacs-servers"),
     path("pacs/<int:id>/", ServerDetail.as_view(), name="api-pacs-server"),
+    path("pacs/<int:id>/test/", ConnectionTest.as_view(), name="api-pacs-test"),
     path("pacs/<int:id>/studies/", Studies.as_view(), name="api-pacs-studies"),
     path("pacs/<int:id>/pull/", Pull.as_view(), name="api-pacs-pull"),
     path("pacs/<int:id>/reports/", Reports.as_view(), name="api-pacs-reports"),

@@ -26,7 +26,7 @@ class PacsServer(models.Model):
 
     name = models.CharField(max_length=100, unique=True)
     url = models.CharField(max_length=500, default="")
-    """The DICOMweb root, without credentials."""
+    """The DICOMweb root without credentials, or a `DicomAddress`."""
     sign_in = models.CharField(max_length=10, choices=SignIn, default=SignIn.NONE)
     encrypted_credentials = models.TextField(blank=True, default="")
 

@@ -13,7 +13,7 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from pynetdicom import AE, _config
+from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import DIMSEMessage
@@ -42,9 +42,6 @@ _REQUEST, _REJECTION, _RELEASE_RESPONSE, _ABORT = 1, 3, 6, 7  # PDU types, PS3.8
 _CALLED_TITLE, _CALLING_TITLE = slice(10, 26), slice(26, 42)
 _IS_COMMAND = 1
 _UNKNOWN_VERSION = (2, 2)  # The source and reason of the one rejection that pynetdicom sends by itself.
-
-_config.LOG_HANDLER_LEVEL = "none"  # It would describe every PDU for a log that we discard.
-_config.VALIDATORS["UI"] = lambda uid: (True, "")  # Some devices write UIDs of more than 64 characters.
 
 
 class ProtocolError(Exception):

@@ -81,6 +81,11 @@ class Pacs(ABC):
     def check(self) -> None:
         """Raise a `PacsError` unless the PACS answers."""
 
+    def test(self) -> str:
+        """Try the connection for an admin, and say what was found. Raises a `PacsError` if it does not work."""
+        self.check()
+        return "The PACS answers."
+
     @abstractmethod
     def searchable(self, keys: Mapping[str, str]) -> dict[str, str]:
         """Those keys of a study search that can be left to this PACS."""

@@ -18,7 +18,9 @@ def _optional(max_length: int, **options: Any) -> serializers.CharField:
 
 class PacsSettingsSerializer(Serializer):
     name = serializers.CharField(max_length=100)
-    url = serializers.CharField(max_length=500, help_text="The DICOMweb root.")
+    url = serializers.CharField(
+        max_length=500, help_text="The DICOMweb root, or dicom://AE_TITLE@host:port (dicoms:// for TLS)."
+    )
     username = _optional(200)
     password = _optional(1000, trim_whitespace=False)
     token = _optional(8000, help_text="A bearer token, instead of a name and password.")

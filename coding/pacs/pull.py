@@ -33,6 +33,10 @@ SOURCES_PER_TURN = 8
 ROUNDS = 3
 """How often an instance is tried. After a transient error, it waits until the others have had their turn."""
 
+_WENT_ELSEWHERE = "The PACS says that it moved the instance, but this site's receiver did not get it."
+_WITHOUT_IMAGES = ("SR", "PR", "KO", "DOC")
+"""Modalities that tell what is no image, where a PACS does not give the SOP class."""
+
 
 def start_pull(
     admin: User,
@@ -83,7 +87,8 @@ def pull_job(job: Job) -> object:
             turn = list(waiting.filter(pk__gt=state["after"])[:SOURCES_PER_TURN])
             for source in turn:
                 state["after"] = source.pk
-                _pull(pacs, source, state["modality"], last_round=state["round"] >= ROUNDS)
+                if waiting.filter(pk=source.pk).exists():  # The pull may have been stopped or erased meanwhile.
+                    _pull(pacs, source, state["modality"], last_round=state["round"] >= ROUNDS)
     except Refused as error:
         give_up(job.batch, str(error))
         raise
@@ -101,8 +106,10 @@ def _pull(pacs: Pacs, source: Source, modality: str, *, last_round: bool) -> Non
             _list_instances(pacs, source, modality)
             return
         with scratch_file() as path:
-            pacs.retrieve(Instance.of(source), path)
-            ingest_now(source, path)
+            if pacs.retrieve(Instance.of(source), path):
+                ingest_now(source, path)
+            else:  # If our receiver got it, the source waits no longer.
+                _set_status(source, Status.FAILED, _WENT_ELSEWHERE)
     except PacsError as error:
         pacs.raise_if_unavailable(error)
         if last_round or not isinstance(error, TransientError):
@@ -129,6 +136,8 @@ def _instance(study: Source, match: Match, modality: str) -> Source:
     kind = UID(sop_class, config.IGNORE)
     if kind.type == "SOP Class" and not is_image_class(kind):
         source.status, source.reason = Status.SKIPPED, f"not an image: DICOM {kind.name.removesuffix(' Storage')}"
+    elif not sop_class and text_of(match, "Modality") in _WITHOUT_IMAGES:
+        source.status, source.reason = Status.SKIPPED, f"not an image: modality {text_of(match, 'Modality')}"
     elif modality and text_of(match, "Modality").upper() not in ("", modality):
         source.status, source.reason = Status.SKIPPED, f"of another modality than {modality}"
     else:

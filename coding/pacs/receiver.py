@@ -2,9 +2,9 @@
 
 import ipaddress
 import logging
-import re
 import socket
 import socketserver
+import ssl
 import threading
 import warnings
 from collections.abc import Collection, Iterator
@@ -15,7 +15,7 @@ from typing import Any, cast
 from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
-from pynetdicom import AE, evt
+from pynetdicom import AE, build_context, evt
 from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.transport import ThreadedAssociationServer
 
@@ -24,8 +24,11 @@ from coding.jobs.queue import due_jobs
 from coding.jobs.running import run_next
 from coding.jobs.worker import HEARTBEAT_SECONDS, POLL_SECONDS, keep_leases, repeating, repeating_each
 from coding.models import Batch, Job
-from coding.pacs import abandoned_batches, storing
-from coding.pacs.association import IncomingAssociation
+from coding.pacs import abandoned_batches, storing, tls
+from coding.pacs.addresses import VALID_AE_TITLE, DicomAddress
+from coding.pacs.association import REQUEST_SECONDS, IncomingAssociation
+from coding.pacs.calling import call
+from coding.pacs.client import PacsError
 from coding.pacs.identity import AE_TITLE, IMPLEMENTATION_UID
 from coding.pacs.negotiation import VERIFICATION, Rejection, choose_contexts, refused_classes, rejection_of
 from coding.pacs.reception import OpenBatches
@@ -37,14 +40,12 @@ MAX_CONNECTIONS = 128
 """Connections beyond MAX_ASSOCIATIONS are accepted only to tell the caller to try again later."""
 LONGEST_DEFERRAL = timedelta(seconds=30)
 
-_AE_TITLE = re.compile(r"[ -\[\]-~]{1,16}")
-
 
 def ae_titles(given: Collection[str]) -> list[str]:
     """Parse and check AE titles. Each string may hold several, separated by commas."""
     titles = [title.strip() for several in given for title in several.split(",") if title.strip()]
     for title in titles:
-        if not _AE_TITLE.fullmatch(title):
+        if not VALID_AE_TITLE.fullmatch(title):
             raise Refused(f"{title!r} is no AE title: one has at most 16 ASCII characters, and no backslash.")
     return titles
 
@@ -55,8 +56,15 @@ class Receiver(ThreadedAssociationServer):
     daemon_threads = True
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, host: str, port: int, allowed: Collection[str], batches: OpenBatches) -> None:
-        self.allowed, self.batches = frozenset(allowed), batches
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        allowed: Collection[str],
+        batches: OpenBatches,
+        tls_context: ssl.SSLContext | None = None,
+    ) -> None:
+        self.allowed, self.batches, self._tls_context = frozenset(allowed), batches, tls_context
         self._connections = threading.Semaphore(MAX_CONNECTIONS)
         self._associations = threading.Semaphore(MAX_ASSOCIATIONS)
         warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote what was sent.
@@ -87,6 +95,16 @@ class Receiver(ThreadedAssociationServer):
             cleanup.callback(self.shutdown_request, request)
             cleanup.callback(self._connections.release)
             cleanup.callback(connection.close)
+            if self._tls_context:  # pynetdicom would shake hands in the thread that accepts every connection.
+                request.settimeout(REQUEST_SECONDS)
+                try:
+                    request = cleanup.enter_context(self._tls_context.wrap_socket(request, server_side=True))
+                except OSError as error:
+                    cause = getattr(error, "reason", None) or type(error).__name__
+                    log.warning(
+                        "Refused a caller: TLS failed (%s)", cause, extra={"fields": {"address": client_address[0]}}
+                    )
+                    return
             association = IncomingAssociation(self.ae, request, client_address)
             association.bind(evt.EVT_REQUESTED, self._admit, [cleanup])
             association.bind(evt.EVT_C_STORE, storing.answer_store, [self.batches])
@@ -142,13 +160,13 @@ def _our_jobs() -> QuerySet[Job]:
     return due_jobs().filter(batch__origin=Batch.Origin.RECEIVER)
 
 
-def answers(host: str, port: int, caller: str) -> bool:
+def answers(host: str, port: int, caller: str, *, uses_tls: bool = False) -> bool:
     """Whether a receiver at this address answers a C-ECHO."""
-    entity = AE(caller)
-    entity.add_requested_context(VERIFICATION)
-    entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = 10
-    opened = entity.associate({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, ae_title=AE_TITLE)
-    if not opened.is_established:
+    address = DicomAddress(AE_TITLE, {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, uses_tls)
+    context = tls.for_health_check() if uses_tls else None
+    try:
+        opened = call(address, [build_context(VERIFICATION)], (10, 10), caller=caller, context_for_tls=context)
+    except PacsError:
         return False
     try:
         return opened.send_c_echo().get("Status") == storing.SUCCESS

@@ -13,6 +13,7 @@ from coding.errors import Conflict, Refused, Retry
 from coding.models import AuditEvent, Job, JobState, PacsServer, User
 from coding.models.pacs import ASK_FOR_CREDENTIALS
 from coding.pacs import abandoned_batches, report_events, withdrawals
+from coding.pacs.addresses import EXAMPLE, DicomAddress, is_dicom_address
 
 _EXAMPLE = "https://pacs.example.org/dicom-web"
 
@@ -31,8 +32,13 @@ def save_server(
 ) -> PacsServer:
     """Save a PACS's settings. Stored credentials are kept unless new ones are given or the host changes."""
     server = server or PacsServer()
-    url, name_in_url, password_in_url = _without_credentials(url)
-    username, password = username.strip() or name_in_url, password or password_in_url
+    if is_dicom_address(url):
+        if username.strip() or password or token.strip():
+            raise Refused("A dicom:// address takes no user name, password or token. The PACS knows us by AE title.")
+        url = str(DicomAddress.parse(url))
+    else:
+        url, name_in_url, password_in_url = _without_credentials(url)
+        username, password = username.strip() or name_in_url, password or password_in_url
     token = re.sub(r"(?i)^bearer\s+", "", token.strip())
     if token and (username or password):
         raise Refused("Give a name and password, or a token, but not both.")
@@ -45,7 +51,7 @@ def save_server(
             raise Refused("A password needs a user name, which cannot hold a colon.")
         server.sign_in = PacsServer.SignIn.BASIC
         server.credentials = base64.b64encode(f"{username}:{password}".encode()).decode()
-    elif forget_credentials:
+    elif forget_credentials or is_dicom_address(url):
         server.sign_in, server.credentials = PacsServer.SignIn.NONE, ""
     elif server.encrypted_credentials and origin_of(url) != origin_of(server.url):
         raise Refused("The stored credentials are for the old address. Give them again, or have them forgotten.")
@@ -108,6 +114,8 @@ def origin_of(url: str) -> tuple[str, str | None, int]:
 
 def safe_to_show(typed: str) -> str:
     """A refused address, for its form: without any part that may be a password or a token."""
+    if is_dicom_address(typed):
+        return re.sub(":[^/].*@", "@", typed.strip())
     scheme, slashes, rest = typed.strip().partition("://")
     if not slashes:
         scheme, rest = "", scheme
@@ -122,7 +130,10 @@ def _without_credentials(typed: str) -> tuple[str, str, str]:
         is_address = False
     # A slash, ? or # in a typed password would make its first half the host and its second half the path.
     if not is_address or "@" in parts.path or re.search(r"[\s\\]", parts.netloc.rpartition("@")[2] + parts.path):
-        raise Refused(f"The address must be a DICOMweb root, such as {_EXAMPLE}. A password has a field of its own.")
+        raise Refused(
+            f"The address must be a DICOMweb root, such as {_EXAMPLE}, or look like {EXAMPLE}. "
+            "A password has a field of its own."
+        )
     if parts.query or parts.fragment:
         raise Refused(f"The address must end with its path, as {_EXAMPLE} does. A token has a field of its own.")
     path = parts.path.rstrip("/").removesuffix("/studies")

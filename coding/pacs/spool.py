@@ -6,11 +6,18 @@ from typing import Any
 
 from pydicom import Dataset
 from pydicom.uid import UID
+from pynetdicom import _config
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from coding.imaging import limits
 from coding.pacs.identity import IMPLEMENTATION_UID
 from coding.storage.scratch import scratch_file
+
+# These settings are for incoming and outgoing associations alike, which both import this module.
+# pynetdicom would describe every message, with its patients, for a log that we discard.
+_config.LOG_HANDLER_LEVEL = "none"
+_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+_config.VALIDATORS["UI"] = lambda uid: (True, "")  # Some devices write UIDs of more than 64 characters.
 
 
 class Spool(BytesIO):

@@ -15,7 +15,7 @@ from coding.imaging import limits
 from coding.ingest.sources import new_source
 from coding.ingest.stages import BatchEnded, ingest_now, refuse_now
 from coding.jobs.running import transient_cause
-from coding.models import Source, Status
+from coding.models import Job, JobState, Source, Status
 from coding.pacs.negotiation import VERIFICATION
 from coding.pacs.reception import OpenBatches
 from coding.pacs.spool import Spool
@@ -63,8 +63,11 @@ def _store(event: Event, request: C_STORE, spool: Spool, batches: OpenBatches) -
 def _import(sop_uid: str, path: Path | None, caller: str, batches: OpenBatches) -> Source:
     """Import the file into the caller's batch, or into its next one if that batch is erased meanwhile.
 
-    Without a `path`, record that the file was too large.
+    Without a `path`, record that the file was too large. An instance that a pull waits for, as after its C-MOVE,
+    goes into the pull's batch instead.
     """
+    if path and (pulled := [ingest_now(source, path) for source in _awaited(sop_uid)]):
+        return pulled[0]
     while True:
         with batches.batch_of(caller) as batch, suppress(BatchEnded):
             source = new_source(f"{caller}/{sop_uid[:128]}", batch=batch)
@@ -72,3 +75,9 @@ def _import(sop_uid: str, path: Path | None, caller: str, batches: OpenBatches) 
             if path:
                 return ingest_now(source, path)
             return refuse_now(source, f"larger than the limit of {limits.MAX_FILE_BYTES // 2**30} GB")
+
+
+def _awaited(sop_uid: str) -> list[Source]:
+    pulls = list(Job.objects.filter(kind="pull", state=JobState.RUNNING).values_list("batch", flat=True))
+    waiting = Source.objects.filter(batch__in=pulls, status=Status.WAITING, sop_uid=sop_uid)
+    return list(waiting.select_related("batch")) if sop_uid else []

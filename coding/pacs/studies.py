@@ -15,7 +15,7 @@ MAX_READ = 2000
 MAX_SERIES_SEARCHES = 200
 """The same limit, for a PACS that must be asked for the modalities of each study."""
 
-_SHOWN = ["StudyDescription", "ModalitiesInStudy", "NumberOfStudyRelatedInstances"]
+_SHOWN = ["StudyDate", "StudyDescription", "ModalitiesInStudy", "NumberOfStudyRelatedInstances"]
 
 
 @dataclass(frozen=True)

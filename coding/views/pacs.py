@@ -42,18 +42,27 @@ def _settings_page(request: UserRequest, template: str, context: dict[str, Any],
 
 
 def _save(request: UserRequest, server: PacsServer | None) -> HttpResponse:
-    from coding.pacs.client import PacsError
-    from coding.pacs.connecting import connect
-
     server = servers.save_server(request.user, server, **valid_data(inputs.PacsSettingsSerializer(data=request.POST)))
+    return redirect("pacs-search" if _try_connection(request, server, "Saved. ") else "pacs-settings", server.pk)
+
+
+@page(Role.ADMIN, "POST")
+def connection_test(request: UserRequest, id: int) -> HttpResponse:
+    _try_connection(request, get_object_or_404(PacsServer, pk=id))
+    return redirect("pacs-settings", id)
+
+
+def _try_connection(request: UserRequest, server: PacsServer, said_first: str = "") -> bool:
+    """Show the outcome as a message, and return whether the connection works."""
+    from coding.pacs.client import PacsError
+    from coding.pacs.connecting import try_connection
+
     try:
-        with connect(server, unhurried=False) as pacs:
-            pacs.check()
+        messages.success(request, said_first + try_connection(server))
     except PacsError as error:
-        messages.warning(request, f"Saved, but a trial search failed. {error}")
-        return redirect("pacs-settings", server.pk)
-    messages.success(request, "Saved. The PACS answers.")
-    return redirect("pacs-search", server.pk)
+        messages.warning(request, f"{said_first}The connection does not work. {error}")
+        return False
+    return True
 
 
 @page(Role.ADMIN, "GET", "POST")
@@ -129,6 +138,7 @@ urlpatterns = [
     path("pacs/<int:id>/reports/", reports, name="pacs-reports"),
     path("pacs/<int:id>/withdrawals/", waiting_withdrawals, name="pacs-withdrawals"),
     path("pacs/<int:id>/settings/", server_settings, name="pacs-settings"),
+    path("pacs/<int:id>/test/", connection_test, name="pacs-test"),
     path("pacs/<int:id>/stop/", stop, name="pacs-stop"),
     path("pacs/<int:id>/remove/", remove, name="pacs-remove"),
 ]

@@ -4,6 +4,7 @@ LEAST_ROLE = {
     "pacs-reports": {"GET": "admin", "POST": "admin"},
     "pacs-settings": {"GET": "admin", "POST": "admin"},
     "pacs-withdrawals": {"POST": "admin"},
+    "pacs-test": {"POST": "admin"},
     "pacs-stop": {"POST": "admin"},
     "pacs-remove": {"POST": "admin"},
     "api-pacs-servers": {"GET": "admin", "POST": "admin"},
@@ -12,5 +13,6 @@ LEAST_ROLE = {
     "api-pacs-pull": {"POST": "admin"},
     "api-pacs-reports": {"POST": "admin"},
     "api-pacs-withdrawals": {"GET": "admin", "POST": "admin", "DELETE": "admin"},
+    "api-pacs-test": {"POST": "admin"},
     "api-pacs-stop": {"POST": "admin"},
 }

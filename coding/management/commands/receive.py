@@ -32,24 +32,34 @@ class Command(IrmaCommand):
             metavar="SECONDS",
             help="a caller's batch ends after a pause this long (default: %(default)s)",
         )
+        parser.add_argument(
+            "--tls", action="store_true", help="take only TLS, with the certificate IRMA_DICOM_CERTIFICATE"
+        )
+        parser.add_argument(
+            "--verify-callers",
+            action="store_true",
+            help="as --tls, and a caller needs a certificate from an authority in IRMA_PACS_CA_BUNDLE",
+        )
         parser.add_argument("--check", action="store_true", help="send a C-ECHO to a running receiver; exit 1 if none")
 
     def handle(self, *, host: str, port: int, allow: list[str], pause: int, check: bool, **options: Any) -> None:
         from coding.imaging.sandbox import warm_up
-        from coding.pacs import receiver
+        from coding.pacs import receiver, tls
 
         if not 0 < port < 2**16:
             raise CommandError("The port must be between 1 and 65535.")
         if not all(title.strip(" ,") for title in allow):
             raise CommandError("--allow needs an AE title.")  # An unset variable must not let everyone in.
         allowed = receiver.ae_titles([*allow, os.environ.get("IRMA_ALLOWED_CALLERS", "")])
+        uses_tls = options["tls"] or options["verify_callers"]
         if check:
-            if not receiver.answers(host, port, allowed[0] if allowed else AE_TITLE):
+            if not receiver.answers(host, port, allowed[0] if allowed else AE_TITLE, uses_tls=uses_tls):
                 raise CommandError(f"No receiver on {host} port {port} answers this caller.")
             return
+        tls_context = tls.for_receiving(verify_callers=options["verify_callers"]) if uses_tls else None
         batches = OpenBatches(pause)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with receiver.Receiver(host, port, allowed, batches) as server:
+        with receiver.Receiver(host, port, allowed, batches, tls_context) as server:
             clear_leftovers()
             warm_up()
             self.say(f"Receiving as {AE_TITLE} on {host} port {port}, from {', '.join(allowed) or 'this machine'}.")

@@ -10,6 +10,7 @@ from coding.pacs import client, receiver, reception
 from coding.pacs.pull import start_pull
 from coding.pacs.servers import save_server
 from coding.pacs.write_back import start_write_back
+from testbed.certificates import self_signed
 from tests.coding.pacs.reports import KNEE
 from tests.mock_pacs import MockPacs
 
@@ -79,3 +80,18 @@ def listening(site):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """The files of a certificate for 127.0.0.1 and of its key."""
+    return self_signed(tmp_path_factory.mktemp("tls"), "IP:127.0.0.1")
+
+
+@pytest.fixture
+def own_certificate(certificate, monkeypatch):
+    """The site shows this certificate, and trusts it too."""
+    monkeypatch.setenv("IRMA_DICOM_CERTIFICATE", str(certificate[0]))
+    monkeypatch.setenv("IRMA_DICOM_KEY", str(certificate[1]))
+    monkeypatch.setenv("IRMA_PACS_CA_BUNDLE", str(certificate[0]))
+    return certificate

@@ -1,6 +1,7 @@
+"""Run by test_real_peers.py."""
+
 import io
 import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from pydicom import dcmread
 
 from coding.imaging.phantoms import CODES, draw
+from coding.models import Batch, Source
 from testbed import orthanc
 from testbed.deployments import program
 from testbed.dicom_factory import make_dicom
@@ -26,27 +28,32 @@ STUDY = {
 }
 
 
-@pytest.mark.slow
-def test_a_study_is_pulled_from_orthanc_coded_and_its_reports_found_in_it(site, request, tmp_path):
-    if not orthanc.has_only_loopback():
-        again = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", request.node.nodeid]
-        command = orthanc.with_only_loopback([*again, f"--basetemp={tmp_path / 'inside'}"])
-        inside = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True)
-        assert inside.returncode == 0, inside.stdout + inside.stderr
-        if not inside.stdout.splitlines()[-1].startswith("1 passed"):
-            raise orthanc.Missing(inside.stdout)
-        return
-    with closing(orthanc.Orthanc(tmp_path / "orthanc", dicomweb=True)) as pacs:
-        round_trip(site, pacs, tmp_path)
+@pytest.mark.parametrize("way", ["DICOMweb", "C-GET", "C-MOVE"])
+def test_a_study_is_pulled_from_orthanc_coded_and_its_reports_found_in_it(site, request, tmp_path, way):
+    receiver = request.getfixturevalue("listening")
+    receiver.allowed = {"ORTHANC"}
+    us = {"AET": "IRMA", "Host": "127.0.0.1", "Port": receiver.server_address[1], "AllowGet": way == "C-GET"}
+    with closing(orthanc.Orthanc(tmp_path / "orthanc", way == "DICOMweb", DicomModalities={"irma": us})) as pacs:
+        given = {"url": f"dicom://ORTHANC@127.0.0.1:{pacs.dicom_port}"}
+        if way == "DICOMweb":
+            given = {"url": f"{pacs.url}/dicom-web", "username": orthanc.USER, "password": orthanc.PASSWORD}
+        round_trip(site, pacs, {"name": "Orthanc", **given}, tmp_path, has_every_letter=way != "C-MOVE")
+
+        # Orthanc stops sending a study at the first instance that is refused, and this one now holds reports.
+        (study,) = pacs.ask("POST", "/tools/find", json={"Level": "Study", "Query": {"PatientID": "ZEBRO-1"}}).json()
+        pacs.ask("POST", "/modalities/irma/store", json=[study])
+        received = Source.objects.filter(batch__origin=Batch.Origin.RECEIVER)
+        assert (received.count(), received.filter(status="skipped").count()) == (6, 4)
 
 
-def round_trip(site, pacs, folder):
+def round_trip(site, pacs, given, folder, has_every_letter):
     originals = [make_dicom(draw(code, 1, 200).astype(np.uint16), **STUDY) for code in CODES[:2]]
     stored = [pacs.store(original) for original in originals]
     pacs.store(make_dicom(draw(CODES[2], 1, 200), PatientID="OTHER", StudyDate="20240105", StudyDescription="Hand"))
     admin = site.client("admin")
-    given = {"name": "Orthanc", "url": f"{pacs.url}/dicom-web", "username": orthanc.USER, "password": orthanc.PASSWORD}
     root = admin.post("/api/v1/pacs/", given, JSON)["Location"]
+    assert "The PACS answers" in admin.post(f"{root}test/").json()["detail"]
+    expected = STUDY if has_every_letter else {**STUDY, "PatientName": "Zebrowood^Ägidia ucja"}
 
     def search(**query):
         return admin.get(f"{root}studies/", query).json()["results"]
@@ -94,14 +101,14 @@ def round_trip(site, pacs, folder):
     earlier = correction.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
     assert earlier.ReferencedSOPInstanceUID in first
     assert correction.ContentSequence[1].ConceptCodeSequence[0].CodeValue == CODES[1]
-    assert all(correction.get(key) == value for key, value in STUDY.items() if key != "SpecificCharacterSet")
+    assert all(correction.get(key) == value for key, value in expected.items() if key != "SpecificCharacterSet")
     assert len(pacs.ask("GET", "/studies").json()) == 2
 
     assert admin.delete(f"/api/v1/images/{images[1]}/").status_code < 300
     site.idle()
     (withdrawal,) = (report for report in reports().values() if "IRMA code withdrawn" in content(report))
     assert predecessor(withdrawal) in first - {earlier.ReferencedSOPInstanceUID}
-    assert withdrawal.PatientName == STUDY["PatientName"] and len(pacs.ask("GET", "/studies").json()) == 2
+    assert withdrawal.PatientName == expected["PatientName"] and len(pacs.ask("GET", "/studies").json()) == 2
 
     for file in reports():
         (folder / "report.dcm").write_bytes(file)
