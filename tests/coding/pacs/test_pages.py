@@ -63,6 +63,8 @@ def test_an_admin_sets_up_a_pacs_imports_studies_and_sends_codes_back(site, pacs
     assert len(pacs.posted) == 2
 
     page.get_by_role("link", name="Settings").click()
+    page.get_by_role("button", name="Test the connection").click()
+    page.get_by_text("The PACS answers").wait_for()
     page.get_by_text("Remove this PACS").click()
     page.wait_for_url("**/pacs/")
     assert not PacsServer.objects.exists()
