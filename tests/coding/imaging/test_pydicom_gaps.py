@@ -29,7 +29,7 @@ def test_pydicom_gives_other_pixels(name):
         ("YBR of 16 bits", "color space conversion"),
         ("JPEG 2000 declared as JPEG", "Unable to de"),
         (f"grey {JPEG}55", "is not supported"),
-        (f"grey {JPEG}110", "not a transfer syntax"),
+        (f"grey {JPEG}110", "not a transfer syntax|is not supported"),  # Importing highdicom names it.
     ],
 )
 def test_pydicom_refuses_a_sound_file(name, error):
