@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 
 from coding.errors import Refused
-from coding.ledger.history import not_undone
+from coding.ledger.history import judgements_of, not_undone
 from coding.models import AuditEvent, Decision, DecisionKind, How, Site, State, User
 from retrieval.scheme import AXES
 
@@ -48,11 +48,15 @@ def by_reader() -> list[dict[str, Any]]:
 
 
 def adoption() -> dict[str, Any]:
-    """How often adopted and freely chosen codes were wrong, judged by the final code of images read twice."""
+    """How often adopted and freely chosen codes were wrong, judged by the final code of images read twice.
+
+    The final code is the last that anyone chose for the image. A recode since then is not the readers' error.
+    """
     settled = _second_readings().filter(image__state__in=[State.CODED, State.UNCODABLE])
+    settled = settled.annotate(final=Subquery(judgements_of(OuterRef("image")).values("code")[:1]))
     counts: Counter[tuple[str, bool]] = Counter()
     for reading in ("previous__", ""):
-        columns = (f"{reading}how", f"{reading}code", "image__code")
+        columns = (f"{reading}how", f"{reading}code", "final")
         for how, code, final, count in settled.values_list(*columns).annotate(Count("id")):
             if how in ADOPTING + CHOOSING:  # The API does not say how its caller chose.
                 counts["adopted" if how in ADOPTING else "own", code != final] += count

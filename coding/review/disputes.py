@@ -14,8 +14,9 @@ from retrieval.scheme import AXES
 
 CAUSES = {
     "disagreement": "Two readers disagree",
+    "undone_reading": "A second reading disagreed, and was undone",
     "question": "A reader has a question",
-    "correction": "A reader would change a code that was checked twice",
+    "correction": "A reader would change a code that has been checked",
 }
 
 
@@ -53,7 +54,12 @@ def dispute_about(image: Image, reviewer: User, scheme: SiteScheme) -> Dispute:
         decision = decision.previous if decision.state == State.REVIEW else None
     causes: dict[str, str] = {DecisionKind.SECOND_READING: "disagreement", DecisionKind.QUESTION: "question"}
     cause = causes.get(decisions[-1].kind, "correction")
-    return Dispute(image, cause, [event_of(decision, image, reviewer, scheme) for decision in decisions])
+    readings = [event_of(decision, image, reviewer, scheme) for decision in decisions]
+    if cause == "disagreement" and decisions[0].code == decisions[-1].code:
+        cause = "undone_reading"
+        undone = decisions[0].successors.filter(kind=DecisionKind.SECOND_READING).exclude(code=decisions[0].code)
+        readings[1:1] = [event_of(each, image, reviewer, scheme, undone=True) for each in undone.order_by("id")]
+    return Dispute(image, cause, readings)
 
 
 def rule(reviewer: User, image_id: int, code: str | None, note: str = "", how: str = How.API) -> Decision:

@@ -109,6 +109,9 @@ def _use_of(axis: str, path: str) -> str | None:
     uses = {
         "it has an entry below it": children,
         "references have it": _using(Tally.objects.filter(images__gt=0), "code", axis, path),
+        "images were coded automatically with it": _using(
+            Image.objects.filter(state=State.AUTOMATIC), "predicted_code", axis, path
+        ),
         "a reading that is not yet settled has it": _using(pending, "code", axis, path),
         "a batch has it among its fixed characters": _using(Batch.objects.all(), "fixed", axis, path),
         "a release has it": _using(ReleasedImage.objects.all(), "code", axis, path),

@@ -9,7 +9,9 @@ from typing import Any
 from coding.errors import Conflict, Refused
 from coding.filters import filtered
 from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide
+from coding.ledger.fixed_part import contradicts
 from coding.ledger.recording import changing_references
+from coding.ledger.states import RECODE
 from coding.models import AuditEvent, Decision, How, Image, Tally, User
 from coding.site.scheme import site_scheme
 from retrieval.scheme import AXES, UNKNOWN, InvalidCode, Scheme
@@ -54,13 +56,14 @@ def preview_recode(selection: Mapping[str, Any], pattern: str) -> RecodePreview:
     if not selection.get("batch"):
         references = references.filter(demo=False)
     changing = [code for code in Tally.codes_in_use(demo=None) if _overlaid(code, pattern) != code]
-    rows = list(references.filter(code__in=changing).order_by().values_list("code", "pk")[: MOST_IN_ONE_STEP + 1])
+    columns = references.filter(code__in=changing).order_by().values_list("code", "pk", "batch__fixed")
+    rows = list(columns[: MOST_IN_ONE_STEP + 1])
     if len(rows) > MOST_IN_ONE_STEP:
         raise Refused(f"One step can recode at most {MOST_IN_ONE_STEP:,} images. Narrow the selection, say by batch.")
-    ids = defaultdict(list)
-    for code, image_id in sorted(rows):
-        ids[code].append(image_id)
-    return RecodePreview(pattern, [_change(scheme.tree, code, pattern, image_ids) for code, image_ids in ids.items()])
+    groups: dict[str, dict[int, str]] = defaultdict(dict)
+    for code, image_id, fixed in sorted(rows):
+        groups[code][image_id] = fixed
+    return RecodePreview(pattern, [_change(scheme.tree, code, pattern, images) for code, images in groups.items()])
 
 
 def recode(
@@ -72,15 +75,16 @@ def recode(
         raise Conflict("The selection has changed since the preview. Nothing was recoded: look at the preview again.")
     if planned.problem or not planned.changes:
         raise Refused(planned.problem or "No reference in this selection would change.")
-    choices = [Choice(i, c.new, c.old, how=How.BULK, note=note) for c in planned.changes for i in c.image_ids]
+    choices = [Choice(i, c.new, c.old, RECODE, How.BULK, note=note) for c in planned.changes for i in c.image_ids]
     with changing_references():
         decisions = decide(reviewer, choices)
         AuditEvent.log(reviewer, "recoded", images=len(decisions), pattern=planned.pattern)
     return decisions
 
 
-def _change(tree: Scheme, code: str, pattern: str, image_ids: list[int]) -> Change:
-    new = _overlaid(code, pattern)
+def _change(tree: Scheme, code: str, pattern: str, fixed_parts: Mapping[int, str]) -> Change:
+    """`fixed_parts` holds the images that have this code, each with the fixed part of its batch."""
+    new, image_ids = _overlaid(code, pattern), list(fixed_parts)
     try:
         tree.parse(new)
     except InvalidCode as error:
@@ -93,6 +97,10 @@ def _change(tree: Scheme, code: str, pattern: str, image_ids: list[int]) -> Chan
             if wanted == "*" and was.name != becomes.name:
                 problem = f"'{was.name}' would turn into '{becomes.name}'. Give the whole {axis} axis."
                 return Change(code, new, image_ids, problem, [])
+    for fixed in sorted(set(fixed_parts.values())):
+        if contradicts(new, fixed, code):
+            problem = f"Some are in a batch that is fixed to {fixed}. An admin can change that on the batch's page."
+            return Change(code, new, image_ids, problem, [])
     before, after = tree.words(code), tree.words(new)
     in_words = [(axis, before[axis], after[axis]) for axis in AXES if before[axis] != after[axis]]
     return Change(code, new, image_ids, "", in_words)

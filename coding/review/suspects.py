@@ -17,7 +17,7 @@ from coding.search.live_index import labelled_images, live_index
 from coding.search.methods import method_at
 from coding.search.vectors import CHUNK as DESCRIBED_IN_ONE_TURN
 from coding.search.vectors import VectorGone, describe, lacking
-from retrieval.doubt import Doubt, doubt
+from retrieval.doubt import Doubt, doubts
 from retrieval.references import Method
 
 CHUNK = 200
@@ -63,10 +63,10 @@ def suspects_job(job: Job) -> object:
     if _describe_some(method):
         return CONTINUE
     try:
-        doubts = dict(_doubts(method, ids))
+        judged = dict(_doubts(method, ids))
     except VectorGone:  # An image was erased meanwhile; the next turn catches up.
         return CONTINUE
-    _store(doubts, after, ids[-1])
+    _store(judged, after, ids[-1])
     state.update(after=ids[-1], done=done + len(ids))
     progress_of(job)(state["done"], max(state["done"], Tally.by_state(demo=False)[State.CODED]))
     return CONTINUE
@@ -85,13 +85,15 @@ def _describe_some(method: Method) -> bool:
 def _doubts(method: Method, ids: Sequence[int]) -> Iterator[tuple[int, tuple[str, Doubt]]]:
     with live_index(Site.current(), method) as index:
         references = index.references
-        for row in np.flatnonzero(np.isin(references.ids, ids)).tolist():
-            yield int(references.ids[row]), (references.labels_of([row])[0], doubt(references, row))
+        rows = np.flatnonzero(np.isin(references.ids, ids))
+        if len(rows):
+            found = zip(references.labels_of(rows), doubts(references, rows), strict=True)
+            yield from zip(references.ids[rows].tolist(), found, strict=True)
 
 
-def _store(doubts: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
+def _store(judged: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
     with changing_references():
-        named = [*doubts, *(found.twin_id for _, found in doubts.values() if found.twin_id)]
+        named = [*judged, *(found.twin_id for _, found in judged.values() if found.twin_id)]
         kept = set(Image.objects.kept().filter(pk__in=named).values_list("pk", flat=True))
         Suspect.objects.filter(pk__gt=after, pk__lte=last).delete()
         Suspect.objects.bulk_create(
@@ -103,7 +105,7 @@ def _store(doubts: dict[int, tuple[str, Doubt]], after: int, last: int) -> None:
                 neighbours=[int(neighbour) for neighbour in found.neighbour_ids[:NEIGHBOURS]],
                 twin_id=found.twin_id if found.twin_id in kept else None,
             )
-            for image_id, (code, found) in doubts.items()
+            for image_id, (code, found) in judged.items()
             if image_id in kept
         )
 

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q
 
 from coding.errors import Conflict
 from coding.ledger.decisions import MOST_IN_ONE_STEP, Choice, decide, is_second_reader
+from coding.ledger.history import axes_kept, is_adoption, with_source_codes
 from coding.models import Decision, DecisionKind, Image, State, User
+from coding.site.scheme import SiteScheme, site_scheme
+from retrieval.scheme import AXES
 
 CHUNK = 500
 REVISIONS_SEARCHED = 20_000
@@ -25,7 +28,7 @@ class Follower:
     reader: str | None
     read_twice: bool
     outdated: bool
-    """The traced image no longer has the code that was passed on."""
+    """It has kept a part of the code that the traced image has lost since."""
 
 
 def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
@@ -40,11 +43,11 @@ def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
     links: dict[int, dict[str, tuple[int, str]]] = {image.pk: {}}
     seen: set[int] = set()
     listed: set[int] = set()
-    depth = 0
+    depth, scheme = 0, site_scheme()
     while links:
         depth += 1
         sources, links = links, {}
-        for adoption, source_id, had in _adoptions_from(list(sources)):
+        for adoption, source_id, had in _adoptions_from(list(sources), scheme):
             since, origin = (0, had) if depth == 1 else sources[source_id].get(had, (adoption.pk, ""))
             if not had or adoption.pk <= since or adoption.pk in seen or adoption.image_id == image.pk:
                 continue
@@ -57,18 +60,27 @@ def followers_of(image: Image, reviewer: User) -> Iterator[Follower]:
                     adoption.kind,
                     getattr(adoption.image.decision, "kind", ""),
                 )
-                outdated = image.code not in (origin, adoption.code)
+                outdated = _is_outdated(adoption.code, origin, image.code, scheme)
                 yield Follower(adoption.image_id, adoption.code, source_id, depth, reader, read_twice, outdated)
 
 
-def _adoptions_from(source_ids: list[int]) -> Iterator[tuple[Decision, int, str]]:
+def _adoptions_from(source_ids: list[int], scheme: SiteScheme) -> Iterator[tuple[Decision, int, str]]:
     """Each adoption with its source's id and code at the time. The reader may have mirrored or changed that code."""
-    then = Decision.objects.filter(image=OuterRef("adopted_from"), pk__lt=OuterRef("pk")).order_by("-pk")
-    adoptions = Decision.objects.exclude(code="").annotate(had=Subquery(then.values("code")[:1]))
+    adoptions = with_source_codes(Decision.objects.exclude(code=""))
     adoptions = adoptions.select_related("reader", "image__decision").defer("image__header").order_by("pk")
     for start in range(0, len(source_ids), CHUNK):
         for adoption in adoptions.filter(adopted_from__in=source_ids[start : start + CHUNK]).iterator(CHUNK):
-            yield adoption, adoption.adopted_from_id or 0, adoption.had
+            if is_adoption(adoption, scheme):
+                yield adoption, adoption.adopted_from_id or 0, getattr(adoption, "source_code", "")
+
+
+def _is_outdated(code: str, passed_on: str, corrected: str, scheme: SiteScheme) -> bool:
+    """Whether a follower still has a part of the code that was passed on, on an axis that has been corrected."""
+    if not corrected:
+        return True
+    kept = axes_kept(code, passed_on, scheme)
+    parts = zip(AXES, *(each.split("-") for each in (code, passed_on, corrected)), strict=True)
+    return any(axis in kept and right not in (own, old) for axis, own, old, right in parts)
 
 
 def _is_current(adoption: Decision) -> bool:

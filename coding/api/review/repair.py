@@ -31,7 +31,7 @@ class FollowerSerializer(Serializer):
     depth = serializers.IntegerField(help_text="1 if it adopted the code directly.")
     reader = serializers.CharField(allow_null=True)
     read_twice = serializers.BooleanField()
-    outdated = serializers.BooleanField(help_text="The traced image no longer has the code that was passed on.")
+    outdated = serializers.BooleanField(help_text="It kept a part of the code that the traced image has lost.")
 
 
 class FollowersSerializer(Serializer):

@@ -7,11 +7,11 @@ import pytest
 from django.db import transaction
 
 from coding.errors import Conflict, Forbidden
-from coding.imaging.phantoms import CODES
 from coding.ledger import states
 from coding.ledger.decisions import Choice, code_seen_by, decide, undo
 from coding.ledger.states import Action, Role, Situation
 from coding.models import Image, Site
+from tests.readings import blank_images
 
 KNEE, HAND = "1121-120-942-700", "1121-110-414-700"
 CHOICES = [
@@ -22,6 +22,7 @@ CHOICES = [
     ("reopen", ""),
     ("confirmation", KNEE),
     ("confirmation", HAND),
+    (states.RECODE, HAND),
 ]
 # For each situation, the results of coding a knee (its code, if it has one), coding a hand, and "cannot be coded".
 FOR_READERS = {
@@ -32,12 +33,18 @@ FOR_READERS = {
     "BLIND_READING_AGAIN": "second_reading:review second_reading:review second_reading:review",
     "WITH_REVIEWER": "Conflict Conflict Conflict",
     "CODED_ONCE": "code:coded code:coded uncodable:uncodable",
+    "CODED_BY_ME": "code:coded code:coded uncodable:uncodable",
+    "FOUND_UNCODABLE": "code:coded code:coded uncodable:uncodable",
+    "FOUND_UNCODABLE_FOR_TWO": "code:second_reading code:second_reading uncodable:uncodable",
     "CHECKED": "Conflict code:review uncodable:review",
     "RULED_UNCODABLE": "code:review code:review Conflict",
 }
 FOR_REVIEWERS = FOR_READERS | dict.fromkeys(
-    ["WITH_REVIEWER", "CHECKED", "RULED_UNCODABLE"], "ruling:coded ruling:coded ruling:uncodable"
+    ["WITH_REVIEWER", "CHECKED", "RULED_UNCODABLE", "FOUND_UNCODABLE", "FOUND_UNCODABLE_FOR_TWO"],
+    "ruling:coded ruling:coded ruling:uncodable",
 )
+FOR_REVIEWERS["CODED_ONCE"] = "code:coded ruling:coded ruling:uncodable"
+RECODED = {"CODED_ONCE": "code:coded", "CODED_BY_ME": "code:coded", "CHECKED": "ruling:coded"}
 
 
 def choose(person, image, kind, code=""):
@@ -47,7 +54,7 @@ def choose(person, image, kind, code=""):
 
 def bring_into(situation, site, person, image):
     other, reviewer = site.user("reader", "other-reader"), site.user("reviewer", "other-reviewer")
-    twice = situation in ("OPEN_FOR_TWO", "MY_FIRST_READING", "BLIND_READING", "BLIND_READING_AGAIN", "CHECKED")
+    twice = situation.endswith(("FOR_TWO", "READING", "READING_AGAIN", "CHECKED"))
     Site.write(second_reading_share=int(twice))
     steps = {
         "MY_FIRST_READING": [(person, "code", KNEE)],
@@ -55,6 +62,9 @@ def bring_into(situation, site, person, image):
         "BLIND_READING_AGAIN": [(other, "code", KNEE), (person, "code", HAND)],
         "WITH_REVIEWER": [(other, "question", "")],
         "CODED_ONCE": [(other, "code", KNEE)],
+        "CODED_BY_ME": [(person, "code", KNEE)],
+        "FOUND_UNCODABLE": [(other, "uncodable", "")],
+        "FOUND_UNCODABLE_FOR_TWO": [(other, "uncodable", "")],
         "CHECKED": [(other, "code", KNEE), (reviewer, "code", KNEE)],
         "RULED_UNCODABLE": [(other, "question", ""), (reviewer, "uncodable", "")],
     }
@@ -82,13 +92,14 @@ def test_every_situation_role_and_action_has_exactly_one_row():
 @pytest.mark.parametrize("role", ["reader", "reviewer"])
 @pytest.mark.parametrize("situation", [situation.name for situation in Situation])
 def test_each_choice_in_each_situation(site, situation, role):
-    person, [image] = site.user(role), site.add(CODES[:1], coded=False)
+    person, [image] = site.user(role), blank_images(1)
     bring_into(situation, site, person, image)
     assert states.situation_of(Site.current(), person, Image.objects.get()).name == situation
     if role == "reader":
         question = "Conflict" if situation == "WITH_REVIEWER" else "question:review"
-        expected = [*FOR_READERS[situation].split(), question, "Forbidden", "Forbidden", "Forbidden"]
+        expected = [*FOR_READERS[situation].split(), question, *["Forbidden"] * 4]
     else:
-        confirmed = "confirmation:coded" if situation in ("CODED_ONCE", "CHECKED") else "Conflict"
+        confirmed = "confirmation:coded" if situation in RECODED else "Conflict"
         expected = [*FOR_REVIEWERS[situation].split(), "question:review", "reopen:uncoded", confirmed, "Conflict"]
+        expected.append(RECODED.get(situation, "Conflict"))
     assert [result_of(person, image, *choice) for choice in CHOICES] == expected

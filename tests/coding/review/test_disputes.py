@@ -49,3 +49,20 @@ def test_a_second_ruling_does_not_overwrite_the_first(site):
     assert post(site.client("admin"), f"images/{image.pk}/ruling/", {"code": LEFT}).status_code == 409
     image.refresh_from_db()
     assert (image.state, image.decision.kind) == (State.UNCODABLE, DecisionKind.RULING)
+
+
+def test_two_equal_readings_are_shown_with_the_undone_one_that_differed(site):
+    image, second = disagreement(site), site.user("reader", "second-reader")
+    undo(second, image.decision.step)
+    read(second, image, LEFT)
+    [found] = site.client("reviewer").get("/api/v1/disputes/").json()["results"]
+    assert found["cause"] == "undone_reading"
+    assert [(r["code"], r["undone"]) for r in found["readings"]] == [(LEFT, False), (RIGHT, True), (LEFT, False)]
+
+
+def test_a_reviewers_correction_reaches_the_one_reader_who_cannot_put_the_old_code_back_unnoticed(site):
+    reader, [image] = site.user("reader"), blank_images(1)
+    read(reader, image, LEFT)
+    site.client("reviewer").post(f"/images/{image.pk}/correct/", {"typed": RIGHT, "replaces": LEFT, "note": "Marker"})
+    assert [ruling.note for ruling in notes_for(reader)] == ["Marker"]
+    assert read(reader, image, LEFT).state == State.REVIEW

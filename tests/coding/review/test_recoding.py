@@ -2,9 +2,10 @@ import pytest
 
 from coding.errors import Refused
 from coding.ledger.decisions import undo
-from coding.models import Tally
-from coding.review import recoding
-from tests.readings import CHEST, LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read
+from coding.ledger.history import history_of, note_on, rulings_for
+from coding.models import Batch, Tally
+from coding.review import agreement, recoding
+from tests.readings import CHEST, LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read, read_everything_twice
 
 KNEES = {"selection": {"code": "****-***-94"}, "pattern": "****-230-***-***"}
 
@@ -52,3 +53,34 @@ def test_more_than_one_step_can_hold_is_refused(images, monkeypatch):
     monkeypatch.setattr(recoding, "MOST_IN_ONE_STEP", 2)
     with pytest.raises(Refused, match="Narrow the selection"):
         recoding.preview_recode({}, CHEST)
+
+
+def recode_all(site, pattern, note=""):
+    return recoding.recode(site.user("admin"), {}, pattern, recoding.preview_recode({}, pattern).fingerprint, note)
+
+
+def test_a_recode_is_no_error_of_the_readers_and_leaves_a_rulings_note(site):
+    read_everything_twice()
+    reader, second, (agreed, ruled) = site.user("reader"), site.user("reader", "second-reader"), blank_images(2)
+    for image, code in ((agreed, LEFT), (ruled, RIGHT)):
+        read(reader, image, LEFT)
+        read(second, image, code)
+    read(site.user("reviewer"), ruled, RIGHT, note="See the fibula.")
+    before = agreement.adoption()
+    recode_all(site, "1121-***-***-***", "These are films.")
+    assert agreement.adoption() == before and before["own"]["wrong"] == 1
+    ruled.refresh_from_db()
+    assert [ruling.note for ruling in rulings_for(reader)] == [note_on(reader, ruled).note] == ["See the fibula."]
+    assert history_of(ruled, reader)[0].kind_in_words == "Recoded"
+
+
+def test_a_recode_leaves_an_image_read_once_and_a_later_correction_is_still_a_ruling(site, images):
+    recode_all(site, "1121-***-***-***")
+    assert rulings_for(site.user("reader")) == []
+    assert read(site.user("reader"), images[0], CHEST).state == "coded"
+    assert read(site.user("admin"), images[1], CHEST).kind == "ruling"
+
+
+def test_the_preview_names_a_fixed_part_that_is_in_the_way(site, images):
+    Batch.objects.update(fixed="111*-***-***-***")
+    assert "fixed to 111*" in recoding.preview_recode({}, "1121-***-***-***").problem

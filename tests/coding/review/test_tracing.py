@@ -1,9 +1,10 @@
 import pytest
 
 from coding.ledger.decisions import undo
+from coding.ledger.history import history_of
 from coding.models import DecisionKind, How, Site
 from coding.review import tracing
-from tests.readings import LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read, read_everything_twice
+from tests.readings import CHEST, LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read, read_everything_twice
 
 
 @pytest.fixture
@@ -80,3 +81,22 @@ def test_only_the_ticked_followers_are_reopened(site, chain):
     assert client.post(f"/images/{chain[0].pk}/trace/").status_code == 400
     client.post(f"/images/{chain[0].pk}/trace/", {"images": [chain[2].pk, stranger.pk]})
     assert codes_of(*chain, stranger) == [LEFT, LEFT, "", LEFT, LEFT]
+
+
+@pytest.mark.parametrize(
+    ("how", "code", "is_listed", "is_misled"),
+    [
+        (How.WORDS, CHEST, False, False),
+        (How.WORDS, LEFT, False, False),
+        (How.MENUS, "1111-120-441-700", False, False),  # Another part of the body.
+        (How.MENUS, "1111-220-942-700", True, False),  # The reader changed the very axis that was wrong.
+        (How.MENUS, "1121-120-942-700", True, True),
+    ],
+)
+def test_only_a_code_that_came_from_an_image_is_traced_and_credited_to_it(site, how, code, is_listed, is_misled):
+    reader, reviewer, (source, image) = site.user("reader"), site.user("reviewer"), blank_images(2)
+    read(reader, source, LEFT)
+    read(reader, image, code, source, how=how)
+    read(reviewer, source, LATERAL)
+    assert [follower.outdated for follower in tracing.followers_of(source, reviewer)] == [is_misled] * is_listed
+    assert history_of(image, reader)[0].adopted_from == (source.pk if is_listed else None)
