@@ -4,12 +4,15 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from axes.utils import reset as lift_lockout
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from coding.errors import Forbidden, Refused
+from coding.errors import Conflict, Forbidden, Refused
 from coding.models import AuditEvent, Role, Site, Token, User
 
 
@@ -23,6 +26,7 @@ def save_user(
         user = User.objects.filter(username=name).first() or User(username=name)
         was = {"role": user.role, "active": user.is_active}
         if user.pk is None:
+            _refuse_lookalike(name)
             user.set_unusable_password()
         user.role, user.is_active = role or user.role, user.is_active if active is None else active
         try:
@@ -42,9 +46,25 @@ def save_user(
             AuditEvent.log(actor, "role changed", user=name, was=was["role"], role=user.role)
         if was["active"] != user.is_active:
             AuditEvent.log(actor, "user activated" if user.is_active else "user deactivated", user=name)
+            _end_sessions(user)
         if password is not None and not is_new:
             AuditEvent.log(actor, "password changed", user=name)
+        if password is not None:
+            lift_lockout(username=name)
     return user
+
+
+def _refuse_lookalike(name: str) -> None:
+    """Compared here, since SQLite knows the case of ASCII letters only."""
+    for other in User.objects.values_list("username", flat=True):
+        if other.casefold() == name.casefold():
+            raise Conflict(f"There is a user {other} already. Names must differ by more than upper and lower case.")
+
+
+def _end_sessions(user: User) -> None:
+    sessions = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    own = [session.pk for session in sessions if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=own).delete()
 
 
 def has_admin() -> bool:
