@@ -105,7 +105,8 @@ class SimilarToImage(APIView):
 
 
 def _options(serializer_class: type[Serializer], data: Any) -> dict[str, Any]:
-    return dict(validated(serializer_class, data)) if data or serializer_class is FileQuerySerializer else {}
+    """Only those that were given, so that a default in the body does not replace a value in the query string."""
+    return {name: value for name, value in validated(serializer_class, data).items() if data.get(name, "") != ""}
 
 
 urlpatterns = [

@@ -1,12 +1,14 @@
 """Measure methods on the site's own references, through the same search that readers get."""
 
+import hashlib
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coding.jobs.queue import Progress, enqueue, progress_of
 from coding.models import Job, Site, User
@@ -34,9 +36,10 @@ class EvaluationOptions:
 
 
 def start(kind: str, options: EvaluationOptions, user: User) -> Job:
+    """Queue an evaluation or a comparison. If one with the same options has not ended, that one is returned."""
     method_at(Site.current(), options.method)
     labelled_images(options.label)
-    return enqueue(kind, vars(options), key=kind, user=user)
+    return enqueue(kind, vars(options), key=f"{kind}:{hashlib.sha256(repr(options).encode()).hexdigest()}", user=user)
 
 
 def evaluate_job(job: Job) -> dict[str, Any]:
@@ -61,20 +64,28 @@ def references_for(options: EvaluationOptions, progress: Progress) -> tuple[Refe
 
 def evaluate(options: EvaluationOptions, progress: Progress) -> dict[str, Any]:
     references, usable, demo = references_for(options, progress)
-    rows = sample_rows(references, options.sample, usable)
+    trials, milliseconds = _timed_trials(references, sample_rows(references, options.sample, usable), usable, progress)
+    return {
+        **report_on(trials, options, references, usable),
+        "demo": demo,
+        "cross_validated": references.method.trains,
+        "ms_per_query": milliseconds,
+    }
+
+
+def _timed_trials(
+    references: References, rows: NDArray[np.intp], usable: Mask, progress: Progress
+) -> tuple[list[Trial], float | None]:
+    """The trials, and the milliseconds for one."""
     trials, seconds, last = [], [], time.perf_counter()
     for trial in leave_one_out(references, rows, usable):
         trials.append(trial)
         seconds.append(time.perf_counter() - last)
         progress(len(trials), len(rows))
         last = time.perf_counter()
-    return {
-        **report_on(trials, options, references, usable),
-        "demo": demo,
-        "cross_validated": references.method.trains,
-        # The median leaves out the few queries that waited for training.
-        "ms_per_query": round(1000 * float(np.median(seconds)), 2) if seconds else None,
-    }
+    # Queries share work, which only the mean includes. The median leaves out the few that waited for training.
+    average = np.median if references.method.trains else np.mean
+    return trials, round(1000 * float(average(seconds)), 2) if seconds else None
 
 
 def report_on(
@@ -84,24 +95,44 @@ def report_on(
     usable: Mask,
     calibration: Calibration | None = None,
 ) -> dict[str, Any]:
-    if options.label == "finding":
-        figures = finding_report(trials, Counter(references.labels_of(np.flatnonzero(usable))))
-    elif options.label == "regions":
-        figures = region_report(trials)
-    else:
-        calibrated = references.method.name == DEFAULT
-        figures = code_report(trials, site_scheme().tree, calibrated=calibrated, calibration=calibration)
+    counts = Counter(references.labels_of(np.flatnonzero(usable)))
+    figures = _figures(trials, options.label, references.method.name, counts, calibration)
     return {"method": options.method, "label": options.label, "references": int(usable.sum()), **figures}
 
 
+def _figures(
+    trials: Sequence[Trial], label: str, method: str, counts: Mapping[str, int], calibration: Calibration | None = None
+) -> dict[str, Any]:
+    if label == "finding":
+        return finding_report(trials, counts)
+    if label == "regions":
+        return region_report(trials)
+    return code_report(trials, site_scheme().tree, calibrated=method == DEFAULT, calibration=calibration)
+
+
 def compare(options: EvaluationOptions, methods: Sequence[str], progress: Progress) -> dict[str, Any]:
-    rows = []
+    """Measure every method on the same images, although readers go on coding meanwhile.
+
+    The first method fixes the references and the queries. A query that is erased or relabelled before the last method
+    has finished counts for none.
+    """
+    runs: list[tuple[str, list[Trial], float | None]] = []
     for place, name in enumerate(methods):
 
         def share(done: int, total: int, place: int = place) -> None:
             progress(100 * place + 100 * done // max(total, 1), 100 * len(methods))
 
-        report = evaluate(EvaluationOptions(name, options.label, options.min_per_code, options.sample), share)
-        title = TITLES[method_at(Site.current(), name).name]
-        rows.append({"title": title, **{key: report[key] for key in COMPARED if key in report}})
-    return {"label": options.label, "methods": rows}
+        references, usable, _ = references_for(replace(options, method=name), share)
+        if not runs:
+            pool, queries = references.ids[usable], references.ids[sample_rows(references, options.sample, usable)]
+            counts = Counter(references.labels_of(np.flatnonzero(usable)))
+        rows = sample_rows(references, options.sample, np.isin(references.ids, queries))
+        runs.append((name, *_timed_trials(references, rows, np.isin(references.ids, pool), share)))
+    times_tried = Counter((trial.image_id, trial.truth) for _, trials, _ in runs for trial in trials)
+    table = []
+    for name, trials, milliseconds in runs:
+        method = method_at(Site.current(), name).name
+        shared = [trial for trial in trials if times_tried[trial.image_id, trial.truth] == len(runs)]
+        row = {"method": name, **_figures(shared, options.label, method, counts), "ms_per_query": milliseconds}
+        table.append({"title": TITLES[method], **{key: row[key] for key in COMPARED if key in row}})
+    return {"label": options.label, "methods": table}

@@ -1,4 +1,4 @@
-"""Users, their roles and their API tokens."""
+"""Users, their roles, their API tokens, and the forms that they have sent."""
 
 from typing import ClassVar, Self
 
@@ -58,3 +58,12 @@ class Token(models.Model):
     @property
     def is_valid(self) -> bool:
         return self.revoked is None and (self.expires is None or self.expires > timezone.now())
+
+
+class SentForm(models.Model):
+    """A form that a page has sent, so that sending it again changes nothing. See `views.sent_forms`."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    leads_to = models.TextField(blank=True)
+    """The address of the page with its result. Empty while the form is being handled."""

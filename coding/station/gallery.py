@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from coding.models import Image, Tally
 from coding.models.images import starts_like
+from coding.site.code_matching import code_matcher
 from coding.site.scheme import SiteScheme
 from retrieval.scheme import AXES, UNKNOWN, WIDTHS
 
@@ -41,14 +42,22 @@ def shows_demo() -> bool:
     return not Tally.codes_in_use() and bool(Tally.codes_in_use(demo=True))
 
 
-def references(pattern: str, demo: bool) -> QuerySet[Image]:
-    images = Image.objects.references() if pattern == UNKNOWN else Image.objects.with_code_prefix(pattern)
-    return images.filter(demo=demo)
+def _codes(pattern: str, words: str, demo: bool) -> dict[str, int]:
+    fits = code_matcher(words)
+    return {
+        code: count for code, count in Tally.codes_in_use(demo).items() if starts_like(code, pattern) and fits(code)
+    }
 
 
-def branches(pattern: str, axis: str, scheme: SiteScheme, demo: bool) -> tuple[int, list[Branch]]:
-    """How many references fit the pattern, and how they divide at the axis's next character."""
-    codes = {code: count for code, count in Tally.codes_in_use(demo).items() if starts_like(code, pattern)}
+def references(pattern: str, demo: bool, words: str = "") -> QuerySet[Image]:
+    if pattern == UNKNOWN and not words:
+        return Image.objects.references().filter(demo=demo)
+    return Image.objects.filter(code__in=list(_codes(pattern, words, demo)), demo=demo)
+
+
+def branches(pattern: str, axis: str, scheme: SiteScheme, demo: bool, words: str = "") -> tuple[int, list[Branch]]:
+    """How many references fit the pattern and the words, and how they divide at the axis's next character."""
+    codes = _codes(pattern, words, demo)
     path = pattern.split("-")[AXES.index(axis)].rstrip("*")
     groups: dict[str, list[str]] = {}
     for code in codes if len(path) < WIDTHS[axis] else ():

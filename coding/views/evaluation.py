@@ -1,4 +1,4 @@
-"""The evaluation and comparison pages. Each starts a job, and shows the latest one."""
+"""The evaluation and comparison pages. Each starts a job, and shows the one in the address or the latest."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from coding.evaluation import leave_one_out
 from coding.models import Image, Job, Role
 from coding.search.live_index import LABELS
 from coding.views.access import UserRequest, page
-from coding.views.forms import valid_data
+from coding.views.forms import id_in_query, valid_data
 from coding.views.plots import line_plot
 from retrieval.advice import SURE
 from retrieval.methods import TITLES
@@ -25,12 +25,13 @@ class EvaluationForm(forms.Form):
 
 def _start(request: UserRequest, kind: str) -> HttpResponse:
     options = {name: value for name, value in valid_data(EvaluationForm(request.POST)).items() if value}
-    leave_one_out.start(kind, leave_one_out.EvaluationOptions(**options), request.user)
-    return redirect(request.path)
+    job = leave_one_out.start(kind, leave_one_out.EvaluationOptions(**options), request.user)
+    return redirect(f"{request.path}?job={job.pk}")
 
 
-def _latest(kind: str) -> dict[str, Any]:
-    job = Job.objects.filter(kind=kind).order_by("id").last()
+def _shown(request: UserRequest, kind: str) -> dict[str, Any]:
+    jobs, wanted = Job.objects.filter(kind=kind).order_by("id"), id_in_query(request, "job")
+    job = (jobs.filter(pk=wanted).first() if wanted else None) or jobs.last()
     options = job.arguments if job else vars(leave_one_out.EvaluationOptions())
     return {"job": job, "report": job.result if job else {}, "options": options, "labels": list(LABELS)}
 
@@ -39,7 +40,7 @@ def _latest(kind: str) -> dict[str, Any]:
 def evaluation_page(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
         return _start(request, "evaluate")
-    context = _latest("evaluate")
+    context = _shown(request, "evaluate")
     if (report := context["report"]).get("images"):
         context["plots"] = _plots(report)
         examples = [image_id for pair in report.get("confusions", []) for image_id in pair["examples"]]
@@ -67,7 +68,7 @@ def _plots(report: dict[str, Any]) -> list[dict[str, Any]]:
 def comparison_page(request: UserRequest) -> HttpResponse:
     if request.method == "POST":
         return _start(request, "compare")
-    context = _latest("compare")
+    context = _shown(request, "compare")
     if rows := [row for row in context["report"].get("methods", []) if row["images"]]:
         lines = {row["method"]: list(enumerate(row["by_shown"], 1)) for row in rows}
         context |= {

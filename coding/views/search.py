@@ -47,7 +47,7 @@ def _search_result(request: UserRequest) -> dict[str, Any]:
     given = dict(valid_data(SearchSerializer(data=request.POST)))
     image_id, warp = given.pop("image", None), given.pop("warp", None)
     if options := request.POST.get("options", "").strip():
-        given["method"] = f"{given.get('method', '')}:{options}"
+        given["method"] = f"{given['method']}:{options}"
     query = Query(**given, user=request.user)
     if upload := request.FILES.get("file"):
         with files.as_path(upload) as file:
@@ -62,7 +62,7 @@ def _search_result(request: UserRequest) -> dict[str, Any]:
         "picture": data_url(picture),
         "result": result,
         "query": query,
-        "marked": {*query.relevant, *query.irrelevant} - {near["id"] for near in result["neighbours"]},
+        "marked": sorted({*query.relevant, *query.irrelevant} - {near["id"] for near in result["neighbours"]}),
         "warp": warp_view(picture, image_to_show(request, warp), query.method) if warp else None,
     }
 

@@ -19,6 +19,7 @@ MENU = {
     "": [
         ("Code", "code", Role.READER),
         ("Bulk", "bulk", Role.READER),
+        ("Automatic", "autocoding-runs", Role.READER),
         ("Images", "images", Role.READER),
         ("Gallery", "gallery", Role.READER),
         ("Search", "search", Role.CLIENT),

@@ -1,19 +1,35 @@
 """The options of a search for similar images."""
 
+from typing import Any
+
 from rest_framework import serializers
 
-from coding.filters import CODE_PREFIX
 from coding.search.live_index import LABELS
+from coding.search.results import Query
+from coding.site.code_matching import LONGEST_TEXT
 from coding.web.serializers import Serializer, id_field
 from retrieval.methods import NAMES
 
 
+class IdsField(serializers.ListField):
+    """A form has no way to send an empty list, so an empty value stands for one."""
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        return super().to_internal_value([] if data == [""] else data)
+
+
+# Every field states its default, which "Try it out" in the API's documentation then fills in.
 class QuerySerializer(Serializer):
-    k = serializers.IntegerField(
-        min_value=1, max_value=100, required=False, help_text="How many neighbours; by default 10."
+    k = serializers.IntegerField(min_value=1, max_value=100, default=Query.k, help_text="How many neighbours.")
+    method = serializers.CharField(max_length=120, default=Query.method, help_text=f"One of: {', '.join(NAMES)}.")
+    label = serializers.ChoiceField(  # type: ignore[assignment]
+        list(LABELS), default=Query.label, help_text="Search the images that have this label."
     )
-    method = serializers.CharField(max_length=120, required=False, help_text=f"One of: {', '.join(NAMES)}.")
-    label = serializers.ChoiceField(list(LABELS), required=False, help_text="Search the images that have this label.")  # type: ignore[assignment]
-    within = serializers.RegexField(CODE_PREFIX, required=False, help_text="Search only codes that start like this.")
-    relevant = serializers.ListField(child=id_field(), max_length=50, required=False)
-    irrelevant = serializers.ListField(child=id_field(), max_length=50, required=False)
+    within = serializers.CharField(
+        max_length=LONGEST_TEXT,
+        allow_blank=True,
+        default=Query.within,
+        help_text="Search only codes that start like this, or that fit these words.",
+    )
+    relevant = IdsField(child=id_field(), max_length=50, default=[])
+    irrelevant = IdsField(child=id_field(), max_length=50, default=[])

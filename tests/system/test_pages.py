@@ -13,13 +13,18 @@ from tests.sites import drawn
 
 pytestmark = pytest.mark.slow
 NO_PAGES = {"setup", "healthz", "metrics", "job-progress"}
+PHONE = {"width": 390, "height": 844}
 
 
 def faults_of(page):
     found = Axe().run(page).response["violations"]
     faults = [(v["id"], v["nodes"][0]["target"]) for v in found if v["impact"] in ("serious", "critical")]
-    too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return [(page.url, fault) for fault in faults + ["wider than the screen"] * too_wide]
+    own_size = page.viewport_size
+    for size in (PHONE, own_size):
+        page.set_viewport_size(size)
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            faults.append(f"wider than {size['width']} px")
+    return [(page.url, fault) for fault in faults]
 
 
 def walk(page, client, number):

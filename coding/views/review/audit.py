@@ -7,6 +7,9 @@ from coding.review import audit_trail
 from coding.views.access import UserRequest, page
 from coding.views.paging import page_of
 
+COUNTED_FROM = 5
+"""A longer list is shown with its length."""
+
 
 @page(Role.ADMIN)
 def audit_page(request: UserRequest) -> HttpResponse:
@@ -23,7 +26,8 @@ def audit_page(request: UserRequest) -> HttpResponse:
 
 def _in_words(fact: tuple[str, object]) -> tuple[str, str]:
     name, value = fact
-    return name.replace("_", " "), _value_in_words(value)
+    count = f" ({len(value):,})" if isinstance(value, list) and len(value) > COUNTED_FROM else ""
+    return name.replace("_", " ") + count, _value_in_words(value)
 
 
 def _value_in_words(value: object) -> str:

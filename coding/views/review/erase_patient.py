@@ -6,7 +6,6 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from coding.errors import Refused
 from coding.filters import LARGEST_ID
 from coding.models import Image, Role
 from coding.models.sources import PatientId
@@ -41,19 +40,24 @@ def erase_patient(request: UserRequest) -> HttpResponse:
     else:
         wanted = PatientId(pseudonym=given["pseudonym"], without_issuer=given["without_issuer"] or given["pseudonym"])
     if "erase" not in request.POST:
-        preview = erasure_previews.of_patient(erasing_patients.preview_erasure(wanted, starting_from=given["image"]))
-        facts = {"pseudonym": str(wanted.pseudonym), "without_issuer": str(wanted.without_issuer)}
-        context = {**preview, **facts, "count": len(preview["images"]), "shown": IMAGES_SHOWN}
-        return render(request, "review/erase_patient.html", context)
+        return _preview(request, wanted, given["image"])
     erasure = erasing_patients.preview_erasure(
         wanted, request.POST.getlist("group") if "choosing" in request.POST else None
     )
-    if not erasure.chosen:
-        raise Refused("No group is ticked, so nothing was erased.")
+    if not erasure.chosen:  # A refusal would return to the empty form, since no address holds the patient.
+        messages.error(request, "No group is ticked, so nothing was erased.")
+        return _preview(request, wanted, given["image"])
     erased = erasing_patients.erase_patient(request.user, erasure)
     rows = f" and {counted(len(erasure.rows), 'other row')} of batch reports" if erasure.rows else ""
     messages.success(request, f"Erased {counted(erased, 'image')}{rows}.")
     return redirect("erase-patient")
+
+
+def _preview(request: UserRequest, wanted: PatientId, image_id: int | None) -> HttpResponse:
+    preview = erasure_previews.of_patient(erasing_patients.preview_erasure(wanted, starting_from=image_id))
+    facts = {"pseudonym": str(wanted.pseudonym), "without_issuer": str(wanted.without_issuer)}
+    context = {**preview, **facts, "count": len(preview["images"]), "shown": IMAGES_SHOWN}
+    return render(request, "review/erase_patient.html", context)
 
 
 urlpatterns = [path("erase-patient/", erase_patient, name="erase-patient")]

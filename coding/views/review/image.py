@@ -7,7 +7,7 @@ from django.urls import path
 
 from coding.errors import Refused
 from coding.ledger.decisions import Choice, code_seen_by, decide, is_second_reader
-from coding.ledger.history import history_of
+from coding.ledger.history import history_of, note_on
 from coding.models import DecisionKind, How, Image, Role, State
 from coding.privacy import erasing, screening
 from coding.review import tracing
@@ -27,17 +27,20 @@ def kept_image(id: int) -> Image:
 @page(Role.READER)
 def image_page(request: UserRequest, id: int) -> HttpResponse:
     image, user = get_object_or_404(Image.objects.select_related("batch", "decision"), pk=id), request.user
-    seen = code_seen_by(user, image)
+    seen = image.predicted_code if image.state == State.AUTOMATIC else code_seen_by(user, image)
     context: dict[str, object] = {
         "image": image,
         "is_erased": image.state == State.ERASED,
         "described": site_scheme().describe(seen) if seen else None,
         "blind": is_second_reader(user, image),
+        "may_correct": user.is_reviewer and image.state in (State.CODED, State.UNCODABLE),
+        "last_step": last_step(request),
+        "noted": note_on(user, image),
         "history": history_of(image, user),
         "header": [(name, _as_text(value)) for name, value in image.header.items()],
     }
     if user.is_reviewer:
-        context |= {"last_step": last_step(request), "is_adopted": image.adoptions.exists()}
+        context["is_adopted"] = image.adoptions.exists()
         if context["is_adopted"] and not context["last_step"]:
             context["misled"] = tracing.count_misled(image, user)
     if user.is_admin:

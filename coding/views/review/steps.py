@@ -1,4 +1,4 @@
-"""The notice after a reviewer's decision. It offers undo, and links to images that adopted the old code."""
+"""Where a step is undone: the list of a person's recent steps, and the notice after a reviewer's decision."""
 
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -7,13 +7,16 @@ from uuid import UUID
 from django.contrib import messages
 from django.db.models import Exists, F, OuterRef
 from django.http import HttpResponse, QueryDict
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
 from coding.ledger.decisions import undo
 from coding.models import Decision, DecisionKind, Role
 from coding.review import tracing
+from coding.review.recent_steps import recent_steps
 from coding.views.access import UserRequest, came_from, page
+from coding.views.forms import id_in_query
+from coding.views.paging import Page
 
 IMAGES_TRACED = 5
 
@@ -41,16 +44,27 @@ def last_step(request: UserRequest) -> dict[str, object] | None:
     if not (first := standing.first()):
         return None
     adopted = standing.filter(Exists(Decision.objects.filter(adopted_from=OuterRef("image"))))
-    misled = [(d.image, tracing.count_misled(d.image, request.user)) for d in adopted[:IMAGES_TRACED]]
+    traced = adopted[:IMAGES_TRACED] if request.user.is_reviewer else []
+    misled = [(d.image, tracing.count_misled(d.image, request.user)) for d in traced]
     return {"first": first, "images": standing.count(), "misled": [pair for pair in misled if pair[1]]}
 
 
-@page(Role.REVIEWER, "POST")
+@page(Role.READER)
+def step_list(request: UserRequest) -> HttpResponse:
+    before = id_in_query(request, "after")
+    steps, older = recent_steps(request.user, before)
+    return render(request, "review/steps.html", {"page": Page([], older, before is None), "steps": steps})
+
+
+@page(Role.READER, "POST")
 def undo_step(request: UserRequest, step: UUID) -> HttpResponse:
     undone = len(undo(request.user, step))
     messages.success(request, f"Undone for {undone:,} images." if undone > 1 else "Undone.")
-    origin = urlsplit(came_from(request) or reverse("disputes"))
+    origin = urlsplit(came_from(request) or reverse("steps"))
     return _with_step(origin._replace(query="", fragment="").geturl(), origin.query, ())
 
 
-urlpatterns = [path("review/steps/<uuid:step>/undo/", undo_step, name="undo-review-step")]
+urlpatterns = [
+    path("steps/", step_list, name="steps"),
+    path("review/steps/<uuid:step>/undo/", undo_step, name="undo-review-step"),
+]

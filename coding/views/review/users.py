@@ -49,9 +49,10 @@ def user_detail(request: UserRequest, id: int) -> HttpResponse:
     if request.method != "POST":
         return _user_page(request, person)
     if "issue" in request.POST:  # No redirect, which would have to keep the token in the session.
-        return _user_page(
-            request, person, accounts.new_token(request.user, person, **valid_data(TokenForm(request.POST)))
-        )
+        secret = accounts.new_token(request.user, person, **valid_data(TokenForm(request.POST)))
+        response = _user_page(request, person, secret)
+        response["Content-Location"] = request.path  # A reload leads there, and issues no second token.
+        return response
     given = valid_data(UserChangeForm(request.POST))
     person = accounts.save_user(
         request.user, person.username, role=given["role"], password=given["password"] or None, active=given["active"]

@@ -20,19 +20,33 @@ function setUp(field) {
     search.close();
   }
 
-  input.addEventListener("input", () => (chosen = output.value = ""));
-  input.addEventListener("blur", () => search.close());
-  input.addEventListener("keydown", async (event) => {
-    if (event.key === "Escape") search.close();
-    if (event.key !== "Enter" || !search.text || input.value === chosen) return;
-    // The first Enter chooses the code and shows its words. Only the second submits the form.
-    event.preventDefault();
+  // A pattern with * is sent as it is.
+  const awaitsChoice = () => search.text && input.value !== chosen && !input.value.includes("*");
+
+  async function chooseMarked() {
     await search.pending;
     if (!search.hasResults) {
       search.close(); // The list may have been closed, or the request may have failed: search again.
       await search.search();
     }
     if (search.marked) choose(search.marked);
+  }
+
+  input.addEventListener("input", () => (chosen = output.value = ""));
+  input.addEventListener("blur", () => search.close());
+  // The first Enter chooses the code and shows its words. Only the second submits the form.
+  input.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") search.close();
+    if (event.key !== "Enter" || !awaitsChoice()) return;
+    event.preventDefault();
+    chooseMarked();
+  });
+  // The button does the same with words. A button with a name has a meaning of its own, and ignores the field.
+  input.form.addEventListener("submit", (event) => {
+    if (event.submitter?.name || !awaitsChoice() || /^\s*\d/.test(input.value)) return;
+    event.preventDefault();
+    input.focus();
+    chooseMarked();
   });
 }
 

@@ -5,7 +5,8 @@ from django.core.management import call_command
 
 from coding.evaluation import leave_one_out
 from coding.imaging.phantoms import CODES
-from coding.models import Image, Job, Vector
+from coding.models import DecisionKind, Image, Job, Vector
+from tests.readings import read
 from tests.sites import drawn
 
 
@@ -80,6 +81,32 @@ def test_methods_are_compared_on_the_same_images(site, command):
         ("default", 9, 10),
         ("euclid", 9, 10),
     ]
+
+
+def test_the_rows_rest_on_the_same_images_although_readers_go_on_coding(site, monkeypatch):
+    reopened, corrected, *_ = site.add(each=2)
+    later, reviewer, load = site.add(coded=False), site.user("reviewer"), leave_one_out.references_for
+
+    def load_after_changes(options, progress):
+        if options.method == "euclid":
+            read(reviewer, reopened, kind=DecisionKind.REOPEN)
+            read(reviewer, corrected, CODES[7])
+            for image in later:
+                read(reviewer, image, image.true_code)
+        return load(options, progress)
+
+    monkeypatch.setattr(leave_one_out, "references_for", load_after_changes)
+    report = leave_one_out.compare(leave_one_out.EvaluationOptions(), ["default", "euclid"], lambda *_: None)
+    assert [row["images"] for row in report["methods"]] == [4, 4]
+
+
+def test_an_evaluation_with_other_options_is_a_job_of_its_own(site):
+    reviewer = site.client("reviewer")
+    first, again, other = (
+        reviewer.post("/evaluation/", {"label": label, "min_per_code": 1}).url for label in ("code", "code", "regions")
+    )
+    assert first == again
+    assert [reviewer.get(url).context["options"]["label"] for url in (first, other)] == ["code", "regions"]
 
 
 @pytest.mark.parametrize("label", ["code", "regions", "finding"])

@@ -37,11 +37,16 @@ ARE_WIPED = {
     "coding_releasedimage": "all that the seal vouches for",
 }
 GO_LATER = {
+    "coding_kepttable": "a table with unknown headings, until any erasure or for a week",
+    "coding_label": "the words of a label, until no image has it",
     "coding_erasednamesake": "a file name, only while a stored file has it too",
     "coding_job": "names of files to delete, until the job has run; otherwise ids and counts",
     "coding_sentreport": "encrypted UIDs, until the PACS has taken the withdrawal",
 }
-HOLD_ONLY_IMAGE_IDS = {"coding_auditevent", "coding_queueplan", "coding_removal", "coding_split", "django_session"}
+HOLD_ONLY_IMAGE_IDS = {
+    *("coding_auditevent", "coding_queueplan", "coding_removal", "coding_sentform", "coding_split", "django_session"),
+    *("coding_autocodingrun", "coding_runimage"),
+}
 HOLD_NOTHING_OF_AN_IMAGE = {
     *("coding_batch_readers", "coding_localterm", "coding_pacsserver", "coding_reception", "coding_release"),
     *("coding_site", "coding_tally", "coding_token", "coding_user", "coding_worker"),

@@ -32,6 +32,33 @@ def test_guessing_is_throttled_for_that_name_only_and_is_audited(site):
     assert AuditEvent.objects.filter(action="sign-in failed").count() >= 5
 
 
+def test_a_new_password_lifts_a_lockout(site):
+    site.user("reader")
+    for _ in range(5):
+        locked = Client().post("/accounts/login/", {"username": "reader", "password": "wrong"})
+    assert locked.status_code == 429
+    accounts.save_user(None, "reader", password="another-long-password")
+    signed_in = Client().post("/accounts/login/", {"username": "reader", "password": "another-long-password"})
+    assert signed_in.status_code == 302
+
+
+def test_reactivating_a_user_does_not_revive_their_session(site):
+    leaver, colleague = site.client("reader", "leaver"), site.client("reader")
+    for active in (False, True):
+        accounts.save_user(None, "leaver", active=active)
+    assert [client.get("/steps/").status_code for client in (leaver, colleague)] == [302, 200]
+
+
+@pytest.mark.parametrize(("stored", "new"), [("night", "Night"), ("ärztin", "ÄRZTIN")])
+def test_a_name_cannot_differ_by_case_alone_but_two_that_exist_both_work(site, stored, new):
+    site.user("reader", stored)
+    with pytest.raises(Refused, match=f"a user {stored} already"):
+        accounts.save_user(None, new, role="reader")
+    site.user("reader", new)
+    accounts.save_user(None, new, role="reviewer")
+    assert dict(User.objects.values_list("username", "role")) == {stored: "reader", new: "reviewer"}
+
+
 def test_the_last_admin_cannot_step_down(site):
     with pytest.raises(Refused, match="last admin"):
         accounts.save_user(site.user("admin"), "admin", role="reader")
