@@ -31,7 +31,6 @@ function badges(image) {
     image.state === "uncodable" && badge("marked as not codable"),
     image.code && badge(`has the code ${image.code}`),
     image.state === "automatic" && badge(`coded automatically as ${image.predicted_code}: confirm or correct it`),
-    image.fixed !== NOTHING_FIXED && badge(`batch fixed to ${image.fixed}`),
     !image.reserved && badge("open elsewhere, or decided meanwhile", ".caution"),
   ].filter(Boolean);
 }
@@ -40,6 +39,7 @@ export function captionImage(image) {
   Object.assign($("#image-link"), { hidden: !image, href: `/images/${image?.id}/`, textContent: `Image ${image?.id}` });
   $("#badges").replaceChildren(...(image ? badges(image) : []));
   $("#header").replaceChildren(...(image ? headerRows(image) : []));
+  Object.assign($("#fixed"), { hidden: !image || image.fixed === NOTHING_FIXED, textContent: `batch fixed to ${image?.fixed}` });
   const note = image?.note;
   $("#note").hidden = !note;
   if (note) {
@@ -66,6 +66,6 @@ export function captionFinished({ waiting, skipped, autocoding: run }) {
   const others = waiting - (skipped ?? 0);
   $("#finished-why").textContent =
     others > 0
-      ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers or outside your filters. New images appear here automatically.`
+      ? `${counted(others, "image")} ${others === 1 ? "is" : "are"} for other readers, open in another tab, or outside your filters. New images appear here automatically.`
       : "New images appear here automatically as soon as an admin imports them.";
 }

@@ -14,6 +14,9 @@ import { Viewer } from "./viewer.js";
 
 const EDIT_KEY = `irma-edit:${start.site}:${start.reader}`;
 
+/** Keys for the next image must not go into a field that was in use for the last. */
+const takeKeys = () => $("dialog[open]") || document.activeElement.closest(".bar") || focusStage();
+
 export class Screen {
   guard = new Guard();
   draft = new Draft();
@@ -48,6 +51,7 @@ export class Screen {
     this.image = this.showing = null;
     this.guard.close();
     stopAwaiting();
+    takeKeys();
     $("#stage").setAttribute("aria-busy", true);
   }
 
@@ -65,7 +69,7 @@ export class Screen {
     this.showResult(image?.result ?? null);
     if (image && this.#unsaved?.image === image.id) [candidate, this.#unsaved] = [candidate ?? this.#unsaved.candidate, null];
     if (candidate) this.draft.take(candidate);
-    if (!$("dialog[open]") && !document.activeElement.closest(".bar")) focusStage();
+    takeKeys();
     await afterPaint();
     if (this.showing !== image) return;
     this.image = image;

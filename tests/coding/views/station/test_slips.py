@@ -88,7 +88,7 @@ def test_every_way_of_choosing_shows_and_saves_the_fixed_part(site, sit_down):
     images = site.add([CHEST], each=4, coded=False)
     Batch.objects.filter(pk=images[0].batch_id).update(fixed="112*-***-***-***")
     station = sit_down()
-    station.shows("#badges", "fixed to 112*")
+    station.shows("#fixed", "fixed to 112*")
     assert station.decide("1").code == "1123-110-500-000"
 
     station.current()
@@ -164,13 +164,13 @@ def test_an_undo_whose_answer_is_lost_takes_back_one_step(site, sit_down):
 def test_a_wrong_filter_and_an_expired_sign_in_lose_no_input(site, sit_down):
     site.add([KNEE])
     site.add([KNEE], coded=False)
-    station = sit_down("order=unsure&code=qqq+zzz&modality=ot", size=(1280, 500))
+    station = sit_down("order=unsure&modality=ot&region=elbow", size=(1280, 500))
     page = station.page
-    station.shows("#queue-dialog .notice", "code:")
-    expect(page.locator("#queue-dialog [name=code]")).to_have_value("qqq zzz")
+    station.shows("#queue-dialog .notice", "region: Choose from")
+    expect(page.locator("#queue-dialog [name=modality]")).to_have_value("ot")
     expect(page.locator("#queue-dialog [name=order]")).to_have_value("unsure")
-    for name in ("code", "modality"):
-        page.fill(f"#queue-dialog [name={name}]", "")
+    page.fill("#queue-dialog [name=modality]", "")
+    page.select_option("#queue-dialog [name=region]", "")
     page.get_by_role("button", name="Apply").click()
     station.current()
 
