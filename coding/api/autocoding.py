@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from coding.autocoding import runs
 from coding.autocoding.progress import progress, report
 from coding.filters import FiltersSerializer, given_filters
-from coding.models import AutocodingRun, Phase, Role
+from coding.models import AutocodingRun, Phase, Role, User
 from coding.web.images import user_of
 from coding.web.serializers import Serializer, validated
 
@@ -36,7 +36,7 @@ class CheckSerializer(Serializer):
     frozen = serializers.IntegerField()
     risk = serializers.FloatField(help_text="Its share of the run's risk of 0.05.")
     sample = serializers.IntegerField()
-    right = serializers.IntegerField()
+    right = serializers.IntegerField(allow_null=True)
     outcome = serializers.ChoiceField(["running", "passed", "abandoned"])
 
 
@@ -66,7 +66,7 @@ class RunSerializer(Serializer):
     decided = serializers.IntegerField(help_text="How many of its images people decided while it ran.")
     automatic = serializers.IntegerField(help_text="How many automatic codes it gave.")
     sample = serializers.IntegerField()
-    sample_right = serializers.IntegerField()
+    sample_right = serializers.IntegerField(allow_null=True, help_text="During a check, only for reviewers.")
     lower_bound = serializers.FloatField(allow_null=True, help_text="Of the automatic codes' accuracy, once certified.")
     expected_accuracy = serializers.FloatField(allow_null=True, help_text="An estimate, which proves nothing.")
     likely_left = serializers.IntegerField(help_text="How many more images people are likely to decide.")
@@ -76,9 +76,12 @@ class RunSerializer(Serializer):
     report = RunReportSerializer(allow_null=True)
 
 
-def run_json(run: AutocodingRun) -> dict[str, Any]:
+def run_json(run: AutocodingRun, user: User) -> dict[str, Any]:
     own = {name: getattr(run, name) for name in ("id", "target", "filters", "demo", "created", "ended", "taken_back")}
-    return dict(RunSerializer({**own, **asdict(progress(run)), "report": report(run)}).data)
+    facts = {**own, **asdict(progress(run)), "report": report(run)}
+    if run.phase == Phase.CHECKING and not user.is_reviewer:  # It would tell them how their last answer compared.
+        facts["sample_right"] = facts["checks"][-1]["right"] = None
+    return dict(RunSerializer(facts).data)
 
 
 def run_for(run_id: int) -> AutocodingRun:
@@ -95,13 +98,15 @@ class RunList(ListAPIView[AutocodingRun]):
         return AutocodingRun.objects.all()
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return self.get_paginated_response([run_json(run) for run in self.paginate_queryset(self.get_queryset()) or []])
+        page = self.paginate_queryset(self.get_queryset()) or []
+        return self.get_paginated_response([run_json(run, user_of(request)) for run in page])
 
     @extend_schema(request=NewRunSerializer, responses={201: RunSerializer})
     def post(self, request: Request) -> Response:
         """Start a run of automatic coding on the uncoded images that pass the filters."""
         given = validated(NewRunSerializer, request.data)
-        return Response(run_json(runs.start(user_of(request), given["target"], given_filters(given))), status=201)
+        run = runs.start(user_of(request), given["target"], given_filters(given))
+        return Response(run_json(run, user_of(request)), status=201)
 
 
 class RunDetail(APIView):
@@ -109,7 +114,7 @@ class RunDetail(APIView):
 
     @extend_schema(responses=RunSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return Response(run_json(run_for(id)))
+        return Response(run_json(run_for(id), user_of(request)))
 
 
 class RunStop(APIView):
@@ -119,7 +124,7 @@ class RunStop(APIView):
     def post(self, request: Request, id: int) -> Response:
         """End the run without automatic codes. What people have decided stays."""
         runs.stop(user_of(request), run := run_for(id))
-        return Response(run_json(run))
+        return Response(run_json(run, user_of(request)))
 
 
 class RunUndo(APIView):
@@ -129,7 +134,7 @@ class RunUndo(APIView):
     def post(self, request: Request, id: int) -> Response:
         """Take the run back: its automatic images become uncoded again."""
         runs.take_back(user_of(request), run := run_for(id))
-        return Response(run_json(run))
+        return Response(run_json(run, user_of(request)))
 
 
 urlpatterns = [

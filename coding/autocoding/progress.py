@@ -36,10 +36,15 @@ class Check:
     expected_accuracy: float
     after_decision: int
     """The id of the site's last decision before the answers were frozen."""
+    left_to_people: int = 0
+    """The run's undecided images that were not frozen."""
     sample: int = 0
     right: int = 0
     lower_bound: float | None = None
-    """Of the accuracy of the frozen answers that people have not decided."""
+    """Of the accuracy of the frozen answers, that is of the sample and the automatic codes together."""
+    most_wrong: int = 0
+    """The same bound, as the most automatic codes that are wrong."""
+    decided_at_end: int = 0
     outcome: str = "running"
     """running, passed or abandoned."""
 
@@ -145,12 +150,13 @@ def report(run: AutocodingRun) -> Report | None:
     if run.phase != Phase.DONE or not run.automatic:
         return None
     check = checks_of(run)[-1]
-    bound = int((check.lower_bound or 0) * 1000) / 1000
+    bound = int(round((check.lower_bound or 0) * 1000, 6)) / 1000
     statement = (
         f"Of {counted(run.images, 'image')}, people decided {run.decided:,}, and {run.automatic:,} were coded "
         f"automatically. Readers coded a random sample of {check.sample:,} without seeing the automatic codes, and "
         f"gave the same code to {check.right:,}. With {percent(1 - RISK)} confidence, at least {percent(bound)} of the "
-        f"automatic codes are those that the readers would give. This allows for looking after every image, and for "
+        f"answers for the sampled and the automatic images together are those that the readers would give, so at most "
+        f"{check.most_wrong:,} of the automatic codes are wrong. This allows for looking after every image, and for "
         f"repeated checks (this was check {len(run.checks)})."
     )
     if run.taken_back:

@@ -1,6 +1,7 @@
 """Start, stop and take back a run, and give its next images."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.db import connection
@@ -13,7 +14,7 @@ from coding.filters import filtered, for_audit_trail, given_filters
 from coding.jobs.queue import enqueue
 from coding.ledger import decisions, freezing
 from coding.ledger.recording import changing_references
-from coding.models import AuditEvent, AutocodingRun, Decision, Image, Phase, RunImage, State, User
+from coding.models import AuditEvent, AutocodingRun, Decision, Image, Job, JobState, Phase, RunImage, Site, State, User
 from coding.models.autocoding import ACTIVE_PHASES
 
 DEFAULT_TARGET = 0.95
@@ -129,8 +130,9 @@ def next_images(run: AutocodingRun, free: QuerySet[Image], count: int) -> list[i
     if not run.is_active:
         return []
     wake(run)
+    read_once = free.filter(images_of(run), state=State.SECOND_READING).order_by("id").values_list("pk", flat=True)
     offered = set(free.filter(pk__in=run.ahead).values_list("pk", flat=True))
-    return [image_id for image_id in run.ahead if image_id in offered][:count]
+    return list(dict.fromkeys([*read_once[:count], *filter(offered.__contains__, run.ahead)]))[:count]
 
 
 def images_of(run: AutocodingRun) -> Q:
@@ -140,6 +142,15 @@ def images_of(run: AutocodingRun) -> Q:
 def wake(run: AutocodingRun) -> None:
     """Have a worker take the run's next step."""
     enqueue("autocode", {"run": run.pk}, key=f"autocode:{run.pk}")
+
+
+def wake_those_behind() -> None:
+    """A periodic check, for decisions made outside the runs' queues. A job that has just failed is not repeated."""
+    behind = list(active_runs().filter(change__lt=Site.current().change).only("pk"))
+    for run in behind:
+        failed = Job.objects.filter(key=f"autocode:{run.pk}", state=JobState.FAILED)
+        if not failed.filter(ended__gt=timezone.now() - timedelta(minutes=10)).exists():
+            wake(run)
 
 
 def end(run: AutocodingRun, phase: Phase) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from coding.ledger import stored_predictions
-from coding.models import AutocodingRun, Image, RunImage, State
+from coding.models import AutocodingRun, Image, RunImage, Skip, State
 
 NOT_FROZEN = Q(frozen_by=None)
 NO_PREDICTION = MappingProxyType(
@@ -21,8 +21,11 @@ def is_frozen(image: Image) -> bool:
 
 
 def freeze(run: AutocodingRun, image_ids: Sequence[int]) -> list[int]:
-    """Freeze those that are still uncoded, and return their ids. Call it in `changing_references`."""
-    images = Image.objects.filter(pk__in=image_ids, decision=None)
+    """Freeze those that no reader has decided or is looking at, and return their ids.
+
+    Call it in `changing_references`.
+    """
+    images = Image.objects.filter(pk__in=image_ids, decision=None, reserved_until=None)
     images.update(frozen_by=run, **NO_PREDICTION)
     images.filter(given_regions=None).update(region_bits=0)
     return list(images.values_list("pk", flat=True))
@@ -34,8 +37,9 @@ def thaw(run: AutocodingRun, most: int) -> int:
     return Image.objects.filter(pk__in=image_ids).update(frozen_by=None, **stored_predictions.OUTDATED)
 
 
-def still_uncoded(run: AutocodingRun) -> int:
-    return Image.objects.filter(frozen_by=run, state=State.UNCODED).count()
+def uncoded(run: AutocodingRun) -> QuerySet[Image]:
+    """The frozen images that nobody has decided or skipped."""
+    return Image.objects.filter(frozen_by=run, state=State.UNCODED).exclude(pk__in=Skip.objects.values("image"))
 
 
 def automatic_prediction(code: str) -> dict[str, Any]:
