@@ -53,6 +53,22 @@ def make_compressed_dicom(pixels, syntax, streams, **tags) -> bytes:
     return file.getvalue()
 
 
+def with_overlay(dicom, mask, group=0x6000, origin=(1, 1), first_frame=None) -> bytes:
+    """The file with one more overlay plane. `mask` is ([frames,] rows, columns)."""
+    dataset, mask = dcmread(io.BytesIO(dicom)), np.asarray(mask, bool)
+    bits = np.packbits(mask, bitorder="little").tobytes()
+    words = np.frombuffer(bits + bytes(len(bits) % 2), "<u2").astype("<u2" if dataset.original_encoding[1] else ">u2")
+    elements = [(0x10, "US", mask.shape[-2]), (0x11, "US", mask.shape[-1]), (0x40, "CS", "G")]
+    elements += [(0x50, "SS", list(origin)), (0x100, "US", 1), (0x102, "US", 0), (0x3000, "OW", words.tobytes())]
+    if mask.ndim == 3:
+        elements += [(0x15, "IS", len(mask)), (0x51, "US", first_frame or 1)]
+    for element, vr, value in elements:
+        dataset.add_new((group, element), vr, value)
+    file = io.BytesIO()
+    dataset.save_as(file)
+    return file.getvalue()
+
+
 def make_rounded_dicom(values, kind=np.uint16, **tags) -> bytes:
     """As `make_dicom`, for computed values that must first be rounded to a pixel type."""
     return make_dicom(values.astype(kind) if kind == np.float32 else np.rint(values).astype(kind), **tags)

@@ -4,6 +4,7 @@ pydicom asks a plugin's module for `is_available` and for a function that turns 
 """
 
 import struct
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -15,21 +16,36 @@ from pydicom.uid import UID, JPEGBaseline8Bit
 
 from coding.imaging import codestreams
 from coding.imaging.errors import Unreadable
-from coding.imaging.transfer_syntaxes import READABLE_TRANSFER_SYNTAXES, RLE
+from coding.imaging.stream_ends import TRUNCATED
+from coding.imaging.transfer_syntaxes import LOSSY, READABLE_TRANSFER_SYNTAXES, RLE
 
 
-def decompress(frame: bytes, syntax: str, options: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
-    """Run pydicom with this plugin. Returns the pixels, and pydicom's description of them."""
-    errors: list[Exception] = []
+@dataclass
+class _Call:
+    """What the plugin must know or tell, and pydicom's own options have no place for."""
+
+    photometric: str
+    is_lossy: bool
+    notes: list[str]
+    error: Exception | None = None
+    stream_shape: tuple[int, ...] = ()
+
+
+def decompress(
+    frame: bytes, syntax: str, options: dict[str, Any], notes: list[str]
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Run pydicom with this plugin. Returns the pixels, and pydicom's description of them with `stream_shape`."""
     # pydicom changes `photometric_interpretation` by its own rules before it calls a plugin.
-    options = {**options, "declared_photometric": options["photometric_interpretation"], "errors": errors}
+    call = _Call(options["photometric_interpretation"], syntax in LOSSY, notes)
+    options = {**options, "call": call, "raw": True, "validate": False}
     # Signs follow the header alone, as they do for uncompressed pixels.
     options |= {"apply_j2k_sign_correction": False, "apply_jls_sign_correction": False, "correct_unused_bits": True}
     try:
-        return next(_decoder(syntax).iter_array(encapsulate([frame]), raw=True, validate=False, **options))
+        pixels, described = next(_decoder(syntax).iter_array(encapsulate([frame]), **options))
     except RuntimeError as error:
         # pydicom replaces a plugin's error with its own, and ours holds the reason for the report.
-        raise (errors[0] if errors else error) from None
+        raise (call.error or error) from None
+    return pixels, {**described, "stream_shape": call.stream_shape}
 
 
 @cache
@@ -50,25 +66,45 @@ def is_available(syntax: str) -> bool:
 
 def decode_frame(data: bytes, runner: DecodeRunner) -> memoryview:
     """Decompress one frame, and tell pydicom the layout of the result."""
-    photometric = runner.get_option("declared_photometric")
+    call: _Call = runner.get_option("call")
+    photometric = call.photometric
     try:
         if runner.transfer_syntax == RLE:
-            pixels, is_ybr, precision = _run_length(data, runner), photometric.startswith("YBR"), runner.bits_stored
+            decoded = codestreams.Decoded(_run_length(data, runner), photometric.startswith("YBR"), runner.bits_stored)
         else:
-            pixels, is_ybr, precision = codestreams.decode(data, runner.rows, runner.columns, photometric)
+            decoded = codestreams.decode(data, runner.rows, runner.columns, photometric, call.notes)
+            call.stream_shape = decoded.pixels.shape[:2]
     except Exception as error:
-        runner.get_option("errors").append(error)
+        call.error = error
         raise
+    pixels, is_ybr, bits = decoded.pixels, decoded.is_ybr, min(runner.bits_stored, decoded.precision)
+    # Signed values in an unsigned stream are meant to wrap around.
+    is_wrapped = runner.pixel_representation and pixels.dtype.kind == "u"
+    if (decoded.is_lossy or call.is_lossy) and bits < decoded.precision and not is_wrapped:
+        bits = _fit_lossy_values(pixels, bits, decoded.precision, bool(runner.pixel_representation), call.notes)
     itemsize = max(runner.bits_allocated // 8, pixels.itemsize)
     samples = pixels.size // (runner.rows * runner.columns)
     runner.set_option("bits_allocated", 8 * itemsize)
-    runner.set_option("bits_stored", min(runner.bits_stored, precision))
+    runner.set_option("bits_stored", bits)
     runner.set_option("samples_per_pixel", samples)
     runner.set_option("planar_configuration", 0)
     if samples == 3:
         photometric = "YBR_FULL" if is_ybr else "RGB"
     runner.set_option("photometric_interpretation", photometric)
     return np.ascontiguousarray(pixels, f"<{pixels.dtype.kind}{itemsize}").data.cast("B")
+
+
+def _fit_lossy_values(pixels: np.ndarray, bits: int, precision: int, signed: bool, notes: list[str]) -> int:
+    """Lossy compression overshoots at edges, and pydicom's mask would turn white to black. Returns the bits to keep."""
+    low, high = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
+    overshoot = max(int(pixels.max()) - high, low - int(pixels.min()))
+    if overshoot > 2**bits / 2:
+        notes.append("the compressed picture holds more bits than BitsStored says, and all were kept")
+        return precision
+    if overshoot > 0:
+        notes.append("lossy compression left values past BitsStored, which were set to the nearest allowed value")
+        np.clip(pixels, low, high, out=pixels)
+    return bits
 
 
 def _run_length(data: bytes, runner: DecodeRunner) -> np.ndarray:
@@ -89,6 +125,6 @@ def _run_length(data: bytes, runner: DecodeRunner) -> np.ndarray:
             # The byte that pads a segment to an even length reads as the start of a run.
             unpacked = imagecodecs.packbits_decode(segment[:-1])
         if len(unpacked) < size:
-            raise Unreadable(codestreams.TRUNCATED)
+            raise Unreadable(TRUNCATED)
         planes[:, plane] = np.frombuffer(unpacked, np.uint8, size)
     return planes.view(f">u{itemsize}")

@@ -1,10 +1,11 @@
 """Open a DICOM file: decide whether it is an image, and find its pixels without loading them."""
 
+import io
+import os
 import struct
 import zlib
 from typing import BinaryIO, cast
 
-import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_partial, read_preamble
 from pydicom.uid import UID
@@ -14,16 +15,36 @@ from coding.imaging.dicom_header import identity_of, safe_header, text
 from coding.imaging.dicom_pixels import PixelData
 from coding.imaging.dicom_rendering import rendering_of
 from coding.imaging.errors import NotAnImage, Unreadable
-from coding.imaging.rendering import Rendering
+from coding.imaging.mislabelled_numbers import mend_numbers
+from coding.imaging.overlays import overlay_of, overlay_planes
 from coding.imaging.scan_info import Identity
-from coding.imaging.source_image import SourceImage
+from coding.imaging.source_image import Frame, SourceImage
 from coding.imaging.transfer_syntaxes import ALWAYS_LOSSY, DEFLATED, is_image_class
+from coding.imaging.unclosed_items import with_items_closed
 
 _ISSUER = 0x00100021
+_LONGEST_MENDED_HEADER = 16 * 2**20
 
 
 def open_dicom(file: BinaryIO) -> SourceImage:
     _check_inflated_size(file)
+    try:
+        return _open(file)
+    except NotAnImage:
+        raise
+    except Exception:
+        file.seek(0)
+        if not (mended := with_items_closed(file.read(_LONGEST_MENDED_HEADER))):
+            raise
+    fault = "an item of a sequence in the header lacks its end mark"
+    if os.fstat(file.fileno()).st_size > limits.MAX_INFLATED_BYTES:
+        raise Unreadable(f"{fault}; export it again")
+    image = _open(io.BytesIO(mended + file.read()))
+    image.notes.append(f"{fault}, but all the pixels are there")
+    return image
+
+
+def _open(file: BinaryIO) -> SourceImage:
     dataset = dcmread(file, force=True, stop_before_pixels=True)
     syntax = text(dataset.file_meta, "TransferSyntaxUID")
     stream = cast(BinaryIO, dataset.buffer) if syntax == DEFLATED else file
@@ -40,16 +61,24 @@ def open_dicom(file: BinaryIO) -> SourceImage:
     _, element, length = struct.unpack(order + "HHI", start)
     if start[4:] in (b"OB\0\0", b"OW\0\0", b"OF\0\0", b"OD\0\0", b"UN\0\0") and not _is_implicit(dataset):
         (length,) = struct.unpack(order + "I", stream.read(4))
+    notes: list[str] = []
+    mend_numbers(dataset, notes)
     pixels = PixelData(dataset, stream, syntax, order, length, is_float=element != 0x10, in_words=start[4:6] == b"OW")
+    pixels.notes += notes
+    planes = overlay_planes(dataset, pixels.is_compressed, pixels.notes)
 
-    def read_frame(index: int) -> tuple[np.ndarray, Rendering]:
+    def read_frame(index: int) -> Frame:
         frame, bits = pixels.frame(index)
-        return frame, rendering_of(dataset, index, frame, bits)
+        has_plane_inside = frame.ndim == 2 and frame.dtype.kind != "f" and any(plane.data is None for plane in planes)
+        overlay = overlay_of(planes, index, frame.shape, pixels.with_unused_bits(index) if has_plane_inside else None)
+        return Frame(frame, rendering_of(dataset, index, frame, bits, pixels.notes), overlay)
 
     header = safe_header(dataset, sop_class)
+    if planes:
+        header["OverlayPlanes"] = len(planes)
     if syntax in ALWAYS_LOSSY:
         header["LossyImageCompression"] = "01"
-    return SourceImage(pixels.frames, read_frame, identity_of(dataset), header)
+    return SourceImage(pixels.frames, read_frame, identity_of(dataset), header, pixels.notes)
 
 
 def read_identity(file: BinaryIO) -> Identity:

@@ -40,10 +40,10 @@ _NUMBERS = {"KVP": 1000, "BitsStored": 64, "SliceThickness": 1000, "MagneticFiel
 _UNITS_A_YEAR = {"D": 365, "W": 52, "M": 12, "Y": 1}
 
 
-def values(dataset: Dataset, keyword: str) -> list[Any]:
+def values(dataset: Dataset, keyword: str | int) -> list[Any]:
     """An element's values. The list is empty if it is absent or malformed, since the picture may still be usable."""
     try:
-        value = dataset.get(keyword)
+        value = dataset.get(keyword) if isinstance(keyword, str) else dataset[keyword].value
     except Exception:
         return []
     if value is None or value == "":
@@ -55,16 +55,21 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "/".join(map(str, values(dataset, keyword))).replace("\0", "").strip()
 
 
-def numbers(dataset: Dataset, keyword: str) -> list[float]:
+def numbers(dataset: Dataset, keyword: str | int) -> list[float]:
+    """An element's numbers, whether they were written in binary or as text."""
+    written = (
+        value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values(dataset, keyword)
+    )
     try:
-        # Some devices write a decimal comma.
-        found = [float(str(value).replace(",", ".")) for value in values(dataset, keyword)]
+        # Some devices write a decimal comma, or a backslash after the last value.
+        parts = "\\".join(written).replace(",", ".").strip("\0\\ ").split("\\")
+        found = [float(part) for part in parts]
     except ValueError:
         return []
     return found if all(math.isfinite(value) and abs(value) < 1e100 for value in found) else []
 
 
-def number(dataset: Dataset, keyword: str) -> float | None:
+def number(dataset: Dataset, keyword: str | int) -> float | None:
     return next(iter(numbers(dataset, keyword)), None)
 
 

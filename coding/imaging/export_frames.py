@@ -18,7 +18,7 @@ def exported_frame(scan: StoredScan, index: int) -> Frame:
     """
     pixels, rendering = scan.frame(index), scan.rendering(index)
     if pixels.ndim == 3:
-        if not (pixels.dtype == np.uint8 and rendering.windows):
+        if not (pixels.dtype == np.uint8 and rendering.windows == ((128, 256),)):
             # DICOM shows colour without a window, so the window goes into the values.
             pixels = np.rint(Display(pixels, rendering).brightness(pixels) * 255).astype(np.uint8)
         return pixels, replace(rendering, padding=None)

@@ -10,6 +10,7 @@ MAX_DECODED_BYTES = 8 * 2**30
 MAX_INFLATED_BYTES = 2**30
 BASE_DECODE_SECONDS = 60.0
 DECODE_SECONDS_PER_MEGABYTE = 2.0
+FRAME_TOO_LARGE = f"a frame is larger than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
 
 
 def decode_seconds(file_bytes: int) -> float:
@@ -27,7 +28,7 @@ def check_dimensions(rows: int, columns: int, frames: int, bytes_per_pixel: int)
     if min(rows, columns, frames) < 1:
         raise Unreadable("the header gives the image no rows, columns or frames")
     if rows * columns > MAX_FRAME_PIXELS:
-        raise Unreadable(f"a frame is larger than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
+        raise Unreadable(FRAME_TOO_LARGE)
     if frames > MAX_FRAMES:
         raise Unreadable(f"more frames than the limit of {MAX_FRAMES:,}")
     if rows * columns * frames * bytes_per_pixel > MAX_DECODED_BYTES:

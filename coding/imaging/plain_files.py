@@ -1,45 +1,61 @@
-"""Read PNG, JPEG, TIFF, PGM and BMP. Only pixels and orientation are read, so no metadata is carried over."""
+"""Read picture files other than DICOM. Only pixels and orientation are read, so no metadata is carried over."""
 
 import io
 import os
+import re
 import struct
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 import cv2
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, UnidentifiedImageError
 
-from coding.imaging import codestreams, limits
+from coding.imaging import codestreams, limits, stream_ends
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
-from coding.imaging.source_image import SourceImage
+from coding.imaging.source_image import Frame, SourceImage
 
 _ORIENTATION = 274
+# Pillow's formats are listed by name, since some must never be opened: EPS starts Ghostscript, IPTC can hold an EPS,
+# and others only hand the file to an outside reader.
+_WITH_SIGNATURE = "WEBP GIF AVIF JPEG2000 PSD QOI DDS ICNS FITS SUN XPM BLP DCX FTEX MSP PIXAR PPM XVTHUMB"
+# These have a short signature or none, so a file that fails to decode was probably no picture.
+_WITHOUT_SIGNATURE = "DIB ICO CUR PCX SGI XBM FLI GBR MCIDAS IM IMT PCD SPIDER TGA"
+_USUAL_SIGNATURES = re.compile(rb"RIFF.{4}WEBP|GIF8[79]a|.{4}ftypavi[fs]|\0\0\0\x0cjP  |\xff\x4f\xff\x51", re.DOTALL)
 
 
 def open_png(file: BinaryIO) -> SourceImage:
     image = _checked(PngImagePlugin.PngImageFile(file))
     file.seek(0)
     data = file.read()
+    notes = []
     if data.rfind(b"IEND") < 0:
-        raise Unreadable("file truncated")
-    # imagecodecs decodes, because Pillow cuts 16-bit colour to 8 bits. Pillow's search for EXIF decodes as well,
-    # so it runs only if the file has an EXIF chunk.
+        data, notes = stream_ends.closed_png(data), [stream_ends.NO_END_MARKER]
+    try:
+        # imagecodecs decodes, because Pillow cuts 16-bit colour to 8 bits.
+        pixels = imagecodecs.png_decode(data)
+    except (imagecodecs.PngError, ValueError):
+        if notes:
+            raise Unreadable("file truncated") from None
+        raise
+    # Pillow's search for EXIF decodes as well, so it runs only if the file has an EXIF chunk.
     orientation = image.getexif().get(_ORIENTATION) if b"eXIf" in data else None
-    return _single(_upright(_opaque(imagecodecs.png_decode(data)), orientation))
+    return _single(_upright(_opaque(pixels), orientation), notes)
 
 
 def open_jpeg(file: BinaryIO) -> SourceImage:
     data = file.read()
     precision, rows, columns = codestreams.jpeg_dimensions(data)
     limits.check_dimensions(rows, columns, 1, 8)
+    notes: list[str] = []
     if precision != 8:
-        return _single(codestreams.decode(data, rows, columns, "")[0])
-    pixels = _jpeg_pixels(data)
-    codestreams.check_scan_is_whole(data, pixels, precision, _jpeg_pixels)
-    return _single(_upright(pixels, JpegImagePlugin.JpegImageFile(io.BytesIO(data)).getexif().get(_ORIENTATION)))
+        return _single(codestreams.decode(data, rows, columns, "", notes).pixels, notes)
+    pixels = codestreams.whole_jpeg(data, _jpeg_pixels, notes)
+    orientation = JpegImagePlugin.JpegImageFile(io.BytesIO(data)).getexif().get(_ORIENTATION)
+    return _single(_upright(pixels, orientation), notes)
 
 
 def _jpeg_pixels(data: bytes) -> np.ndarray:
@@ -81,11 +97,11 @@ def open_tiff(file: BinaryIO) -> SourceImage:
         blocks = list(zip(page.dataoffsets, page.databytecounts, strict=True))
         if not blocks or any(not 0 < offset < offset + length <= size for offset, length in blocks):
             raise Unreadable("file truncated")
-    notes = ("pages of another size than the largest were left out",) if len(frames) < len(pages) else ()
+    notes = ["pages of another size than the largest were left out"] if len(frames) < len(pages) else []
     return SourceImage(len(frames), lambda index: _tiff_frame(frames[index]), notes=notes)
 
 
-def _tiff_frame(page: Any) -> tuple[np.ndarray, Rendering]:
+def _tiff_frame(page: Any) -> Frame:
     pixels, kind = page.asarray(maxworkers=1), page.photometric.name
     if page.axes.startswith("S"):
         pixels = np.moveaxis(pixels, 0, -1)
@@ -101,7 +117,37 @@ def _tiff_frame(page: Any) -> tuple[np.ndarray, Rendering]:
     if page.extrasamples and page.extrasamples[0] == 0 and kind != "SEPARATED":
         pixels = pixels[..., :3] if kind == "RGB" else pixels[..., 0]
     pixels = _upright(_opaque(pixels), page.tags.valueof(_ORIENTATION))
-    return _grey_if_colourless(pixels), Rendering(inverted=kind == "MINISWHITE")
+    return Frame(_grey_if_colourless(pixels), Rendering(inverted=kind == "MINISWHITE"))
+
+
+def open_other_picture(file: BinaryIO) -> SourceImage | None:
+    """Any other picture that Pillow decodes by itself, such as WebP or GIF. None if the file is no such picture."""
+    Image.init()
+    try:
+        image = Image.open(file, formats=[name for name in _WITH_SIGNATURE.split() if name in Image.OPEN])
+    except Image.DecompressionBombError:
+        raise Unreadable(limits.FRAME_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        file.seek(0)
+        if _USUAL_SIGNATURES.match(file.read(16)):
+            raise
+        try:
+            image = Image.open(file, formats=_WITHOUT_SIGNATURE.split())
+            _checked(image).load()
+        except Exception:
+            return None
+    # The frames of a Photoshop file are its layers, and it opens on the finished picture.
+    frames = 1 if image.format == "PSD" else getattr(image, "n_frames", 1)
+    limits.check_dimensions(image.height, image.width, frames, 4)
+
+    def read_frame(index: int) -> Frame:
+        if frames > 1:
+            image.seek(index)
+        is_plain = _checked(image).mode in ("1", "L", "LA", "RGB", "RGBA", "F") or image.mode.startswith("I")
+        pixels = _opaque(np.asarray(image if is_plain else image.convert("RGBA")))
+        return Frame(_grey_if_colourless(_upright(pixels, image.getexif().get(_ORIENTATION))), Rendering())
+
+    return SourceImage(frames, read_frame)
 
 
 def _checked(image: Image.Image) -> Image.Image:
@@ -109,8 +155,9 @@ def _checked(image: Image.Image) -> Image.Image:
     return image
 
 
-def _single(pixels: np.ndarray) -> SourceImage:
-    return SourceImage(1, lambda _: (_grey_if_colourless(pixels), Rendering()))
+def _single(pixels: np.ndarray, notes: Sequence[str] = ()) -> SourceImage:
+    frame = Frame(_grey_if_colourless(pixels), Rendering())
+    return SourceImage(1, lambda _: frame, notes=list(notes))
 
 
 def _opaque(pixels: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from coding.imaging import limits, plain_files
+from coding.imaging import fitting_windows, limits, other_formats, plain_files
 from coding.imaging.dicom_files import open_dicom, read_identity
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.pictures import all_pictures, default_picture
-from coding.imaging.rendering import Display, Rendering
+from coding.imaging.rendering import Display
 from coding.imaging.scan_info import Identity, Prepared
-from coding.imaging.source_image import SourceImage
+from coding.imaging.source_image import Frame, SourceImage
 from coding.imaging.stored import write_scan
 
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -43,25 +43,18 @@ def prepare(source: Path, target: Path | None) -> Prepared:
         with _decoding():
             limits.check_file_size(source.stat().st_size)
             image = _open(stack.enter_context(source.open("rb")))
-        middle = image.frames // 2
-        shown = _read(image, middle) if target is None else None
+        middle, notes = image.frames // 2, image.notes
+        shown = _read(image, middle)
+        # A dark frame at the start of a loop does not show that the loop's window is too wide.
+        may_narrow = fitting_windows.TOO_WIDE in notes
 
-        def frames() -> Iterator[tuple[np.ndarray, Rendering]]:
-            nonlocal shown
-            for index in range(image.frames):
-                frame = _read(image, index)
-                if index == middle:
-                    shown = frame
-                yield frame
+        def frames() -> Iterator[Frame]:
+            return (shown if index == middle else _read(image, index, may_narrow) for index in range(image.frames))
 
         digest = write_scan(target, image.header, frames()) if target else ""
-        assert shown is not None
-        display = Display(*shown)
-        grey, aspect = display.grey(), display.rendering.pixel_aspect
+        grey, aspect = Display(shown.pixels, shown.rendering).grey(), shown.rendering.pixel_aspect
     picture, preview, thumbnail = all_pictures(grey, aspect) if target else (default_picture(grey, aspect), b"", b"")
-    notes = list(image.notes)
-    if display.window_missed:
-        notes.append("the window in the header is empty or misses the data, so the full range is shown")
+    notes = list(dict.fromkeys(notes))
     rows, columns = grey.shape
     return Prepared(
         image.identity, digest, image.header, rows, columns, image.frames, picture, preview, thumbnail, notes
@@ -100,18 +93,26 @@ def _open(file: BinaryIO) -> SourceImage:
         len(start) < 10 and start.startswith(short_signatures)
     ):
         raise Unreadable("file truncated")
-    raise NotAnImage("not an image: neither DICOM, PNG, JPEG, TIFF, PGM nor BMP")
+    if picture := plain_files.open_other_picture(file):
+        return picture
+    if reason := other_formats.why_not_read(file):
+        raise Unreadable(reason)
+    raise NotAnImage("not an image: neither DICOM nor a known picture format")
 
 
-def _read(image: SourceImage, index: int) -> tuple[np.ndarray, Rendering]:
+def _read(image: SourceImage, index: int, may_narrow: bool = True) -> Frame:
     with _decoding():
-        pixels, rendering = image.read_frame(index)
+        pixels, rendering, overlay = image.read_frame(index)
         if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or pixels.dtype.kind not in "buif":
             raise Unreadable("the pixels are neither grey nor colour")
         pixels = np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="))
         if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
             pixels = np.where(finite, pixels, pixels[finite].min() if finite.any() else 0)
-        return pixels, rendering
+            image.notes.append("values that are not finite numbers were set to the lowest value")
+        rendering, notes = fitting_windows.fitted(pixels, rendering, may_narrow)
+        is_shown = index == image.frames // 2
+        image.notes.extend(note for note in notes if is_shown or note != fitting_windows.MISSED)
+        return Frame(pixels, rendering, overlay)
 
 
 @contextmanager

@@ -110,7 +110,10 @@ class Display:
 
     def brightness(self, stored: np.ndarray) -> np.ndarray:
         """From 0 for black to 1 for white."""
-        values = self.rendering.modality_values(stored)
+        return self.shade(self.rendering.modality_values(stored))
+
+    def shade(self, values: np.ndarray) -> np.ndarray:
+        """As `brightness`, for values in modality units."""
         if self.voi_lut:
             shade = self.voi_lut(values) / (2**self.voi_lut.bits - 1)
         elif self.window is None:

@@ -37,7 +37,7 @@ class View:
     amplified: bool = False
 
 
-SHOWN = "shown"
+SHOWN, OVERLAY = "shown", "overlay"
 VIEWS = {
     SHOWN: View("As it is shown"),
     "values": View("All stored values, without window or shutter"),
@@ -47,6 +47,7 @@ VIEWS = {
     "detail": View("Faint detail, amplified", amplified=True),
     "red-detail": View("Faint red and green tints, amplified", _RED - _LUMA, amplified=True),
     "blue-detail": View("Faint blue and yellow tints, amplified", _BLUE - _LUMA, amplified=True),
+    OVERLAY: View("The overlay planes alone"),
 }
 
 
@@ -73,12 +74,19 @@ def has_text_as_shown(scan: StoredScan) -> bool:
 
 
 def views_of(pixels: np.ndarray) -> list[str]:
-    return [name for name, view in VIEWS.items() if view.colour is None or pixels.ndim == 3]
+    return [name for name, view in VIEWS.items() if name != OVERLAY and (view.colour is None or pixels.ndim == 3)]
 
 
 def picture_of(scan: StoredScan, frame: int, view: str) -> np.ndarray:
     """One view of a frame, exactly as the text finder gets it. For a grey frame, the colour planes are all alike."""
+    if view == OVERLAY:
+        return _overlay_picture(scan.overlay(frame), scan, frame)
     return _Frame(scan.frame(frame), scan.rendering(frame)).picture(view)
+
+
+def _overlay_picture(overlay: np.ndarray | None, scan: StoredScan, frame: int) -> np.ndarray:
+    drawn = np.zeros((scan.rows, scan.columns), np.uint8) if overlay is None else overlay * np.uint8(255)
+    return fit(drawn, scan.rendering(frame).pixel_aspect, text_screening.LONG_SIDE)
 
 
 def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
@@ -98,6 +106,9 @@ def views_to_screen(scan: StoredScan) -> Iterator[tuple[int, str, np.ndarray]]:
             if not VIEWS[name].amplified:  # Amplified noise has edges everywhere, so it never counts as seen.
                 edges = _edges(last_screened[name])
                 seen = edges if seen is None else np.maximum(seen, edges)
+        if (overlay := scan.overlay(index)) is not None and not np.array_equal(overlay, last_screened.get(OVERLAY, ())):
+            last_screened[OVERLAY] = overlay
+            yield index, OVERLAY, _overlay_picture(overlay, scan, index)
 
 
 class _Frame:

@@ -17,9 +17,12 @@ from coding.imaging.packing import packed, unpacked
 from coding.imaging.pictures import all_pictures, fit
 from coding.imaging.rendering import Display, Rendering
 from coding.imaging.scan_info import Header
+from coding.imaging.source_image import Frame
 from coding.imaging.viewer_frame import ViewerFrame, viewer_frame
 
 SIGNATURE = b"IRMASCAN\x01"  # The last byte is the version.
+# Version 2 adds overlays. A program that knows only version 1 must refuse it, or it would pass them on unscreened.
+SIGNATURE_WITH_OVERLAYS = b"IRMASCAN\x02"
 _TRAILER = struct.Struct("<II")
 _DAMAGED = "the stored copy is damaged; restore it from a backup"
 
@@ -38,34 +41,45 @@ class PixelDigest:
         return self._hash.hexdigest()
 
 
-def write_scan(target: Path, header: Header, frames: Iterable[tuple[np.ndarray, Rendering]]) -> str:
+def write_scan(target: Path, header: Header, frames: Iterable[Frame | tuple[np.ndarray, Rendering]]) -> str:
     """Write a frame at a time and return the pixel digest. A failure leaves no file."""
-    digest, entries = PixelDigest(), []
+    digest = PixelDigest()
+    entries: list[dict[str, Any]] = []
     renderings: dict[Rendering, int] = {}
     try:
         with target.open("wb") as file:
             file.write(SIGNATURE)
-            for pixels, rendering in frames:
+            for pixels, rendering, overlay in (Frame(*frame) for frame in frames):
                 pixels = np.ascontiguousarray(pixels)
                 digest.add(pixels)
-                block = packed(pixels)
                 entries.append(
                     {
-                        "block": (file.tell(), len(block), zlib.crc32(block)),
+                        "block": _write_block(file, pixels),
                         "shape": pixels.shape,
                         "type": pixels.dtype.str,
                         "rendering": renderings.setdefault(rendering, len(renderings)),
                     }
                 )
-                file.write(block)
+                if overlay is not None and overlay.any():
+                    entries[-1]["overlay"] = _write_block(file, overlay.astype(np.uint8))
             contents = {"header": header, "frames": entries, "renderings": list(renderings)}
+            has_overlays = any("overlay" in entry for entry in entries)
             index = imagecodecs.zstd_encode(json.dumps(contents, default=vars).encode(), level=1)
             file.write(index)
             file.write(_TRAILER.pack(len(index), zlib.crc32(index)))
+            if has_overlays:
+                file.seek(0)
+                file.write(SIGNATURE_WITH_OVERLAYS)
     except BaseException:
         discard(target)
         raise
     return digest.hex()
+
+
+def _write_block(file: BinaryIO, pixels: np.ndarray) -> tuple[int, int, int]:
+    offset, block = file.tell(), packed(pixels)
+    file.write(block)
+    return offset, len(block), zlib.crc32(block)
 
 
 def discard(target: Path) -> None:
@@ -78,7 +92,7 @@ class StoredScan:
         self._file = file
         end = file.seek(0, os.SEEK_END) - _TRAILER.size
         file.seek(0)
-        if end < len(SIGNATURE) or file.read(len(SIGNATURE)) != SIGNATURE:
+        if end < len(SIGNATURE) or file.read(len(SIGNATURE)) not in (SIGNATURE, SIGNATURE_WITH_OVERLAYS):
             raise Unreadable(_DAMAGED)
         file.seek(end)
         length, checksum = _TRAILER.unpack(file.read(_TRAILER.size))
@@ -103,6 +117,13 @@ class StoredScan:
         """Stored values, (rows, columns) or (rows, columns, RGB). Raises IndexError past the last frame."""
         entry = self._entries[index]
         return unpacked(self._block(*entry["block"]), entry["shape"], np.dtype(entry["type"]))
+
+    def overlay(self, index: int) -> np.ndarray | None:
+        """What the source's overlay planes draw over this frame, as (rows, columns) bool. None if nothing."""
+        entry = self._entries[index]
+        if "overlay" not in entry:
+            return None
+        return unpacked(self._block(*entry["overlay"]), entry["shape"][:2], np.dtype(np.uint8)) > 0
 
     def rendering(self, index: int) -> Rendering:
         return self._renderings[self._entries[index]["rendering"]]

@@ -62,6 +62,12 @@ def as_uint16(display: Display) -> tuple[np.ndarray, float, float]:
     least, most = map(float, display.extremes)
     if stored.dtype.kind == "u" and most <= _TOP:
         return stored.astype(np.uint16), rendering.slope, rendering.intercept
+    if display.window and (most - least) * abs(rendering.slope) > 256 * display.window[1] and stored.itemsize > 2:
+        # A few wild values must not take all the steps and leave none inside the window.
+        centre, width = display.window
+        ends = (np.array([centre - 8 * width, centre + 8 * width]) - rendering.intercept) / rendering.slope
+        least, most = np.clip(np.sort(ends), least, most).tolist()
+        stored = stored.astype(np.float64).clip(least, most)
     step = 1.0 if stored.dtype.kind != "f" and most - least <= _TOP else (most - least) / _TOP or 1.0
     pixels = np.rint((stored.astype(np.float64) - least) / step).astype(np.uint16)
     return pixels, step * rendering.slope, least * rendering.slope + rendering.intercept

@@ -31,6 +31,7 @@ def checked_scan(file: BinaryIO) -> StoredScan:
         for frame in range(scan.frames):
             _check_rendering(scan.rendering(frame))
             scan.display(frame).grey()
+            scan.overlay(frame)
     except (Unreadable, OSError):
         raise
     except Exception:  # A wrong value can be anywhere in the index, and raise anything.
@@ -54,8 +55,8 @@ def _check_index(index: dict[str, Any]) -> None:
         _require(colours in ([], [3]) and dtype.kind in "uif")
         pixel_bytes = dtype.itemsize * math.prod(colours)
         limits.check_dimensions(rows, columns, len(index["frames"]), pixel_bytes)
-        offset, length, _ = frame["block"]
-        _require(offset > 0 and 0 < length <= 2 * rows * columns * pixel_bytes + 1024)
+        for offset, length, _ in (frame["block"], frame.get("overlay", frame["block"])):
+            _require(offset > 0 and 0 < length <= 2 * rows * columns * pixel_bytes + 1024)
     header = index["header"]
     allowed = safe_header(cast(Dataset, header), UID(str(header.get("SOPClassUID", ""))))
     for keyword, value in header.items():

@@ -29,6 +29,9 @@ def difference(preview, reference):
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
 def test_each_file_gets_its_status_and_its_picture(row, tmp_path):
     source, target = FOLDER / "files" / row["file"], tmp_path / "scan"
+    if row["also_accepted"] == "imported":  # Only its closing delimiter is missing, and it has no reference picture.
+        assert "closing delimiter" in prepare(source, target).notes[0]
+        return
     if row["status"] != "imported":
         with pytest.raises(NotAnImage if row["status"] == "skipped" else Unreadable):
             prepare(source, target)
@@ -52,3 +55,11 @@ def test_each_file_gets_its_status_and_its_picture(row, tmp_path):
         outputs = [exported.read_bytes(), to_png16(scan), prepared.preview, prepared.thumbnail, target.read_bytes()]
         outputs.append(repr((vars(scan), prepared.notes)).encode())
         assert not any(b"zebrowood" in output.lower() for output in outputs)
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize("expected", sorted(DATA.glob("reported/expected/*.png")), ids=lambda path: path.stem)
+def test_each_reported_file_shows_its_picture(expected, tmp_path):
+    prepared = prepare(DATA / "reported" / expected.stem, tmp_path / "scan")
+    assert difference(prepared.preview, expected) <= 3
+    assert bool(prepared.notes) == (expected.stem not in ("figure.png", "marker.dcm"))
