@@ -25,16 +25,18 @@ class ImageFrame(APIView):
 
         Little-endian: a 32-bit length, that many bytes of JSON (size, rescale and windows), the pixels as 16-bit
         numbers row by row and, if the JSON says `hidden`, a bit for each pixel that is black under any window.
+        If it says `overlay`, a bit follows for each pixel that the overlay planes draw.
         """
         with scan_with_frame(image_for(request, id), frame) as scan:
-            shown = scan.viewer_frame(frame)
+            shown, overlay = scan.viewer_frame(frame), scan.overlay(frame)
         rows, columns = shown.pixels.shape
         facts = {name: value for name, value in vars(shown).items() if name != "pixels"}
-        head = json.dumps(facts | {"rows": rows, "columns": columns, "hidden": shown.hidden is not None}).encode()
+        facts |= {"rows": rows, "columns": columns, "hidden": shown.hidden is not None, "overlay": overlay is not None}
+        head = json.dumps(facts).encode()
         head += b" " * (len(head) % 2)  # A browser reads 16-bit numbers only from an even offset.
-        hidden = b"" if shown.hidden is None else np.packbits(shown.hidden).tobytes()
+        masks = [np.packbits(mask).tobytes() for mask in (shown.hidden, overlay) if mask is not None]
         pixels = shown.pixels.astype("<u2", copy=False).tobytes()
-        return HttpResponse(b"".join([struct.pack("<I", len(head)), head, pixels, hidden]), BINARY)
+        return HttpResponse(b"".join([struct.pack("<I", len(head)), head, pixels, *masks]), BINARY)
 
 
 urlpatterns = [path("images/<int:id>/frames/<int:frame>/", ImageFrame.as_view(), name="api-image-frame")]

@@ -2,6 +2,7 @@
 import { download } from "./server.js";
 
 const VALUES = 65536;
+const OVERLAY_COLOUR = 0xff00d7ff; // Yellow, so that it is not taken for a part of the picture.
 const CT_WINDOWS = [["Soft tissue", 40, 400], ["Lung", -600, 1500], ["Bone", 400, 1800], ["Brain", 40, 80]];
 
 export async function loadFrame(imageId, index) {
@@ -13,7 +14,9 @@ class Frame {
     const length = new DataView(bytes).getUint32(0, true);
     Object.assign(this, JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 4, length))));
     this.pixels = new Uint16Array(bytes, 4 + length, this.rows * this.columns);
-    this.hiddenBits = this.hidden ? new Uint8Array(bytes, 4 + length + this.pixels.byteLength) : null;
+    const [masks, size] = [4 + length + this.pixels.byteLength, Math.ceil(this.pixels.length / 8)];
+    this.hiddenBits = this.hidden ? new Uint8Array(bytes, masks, size) : null;
+    this.overlayBits = this.overlay ? new Uint8Array(bytes, masks + (this.hidden ? size : 0), size) : null;
   }
 
   #isHidden(at) {
@@ -46,7 +49,7 @@ class Frame {
   }
 
   /** Fill `canvas` with one grey level for each pixel. Without a window, the result looks like the preview. */
-  shade(canvas, window, inverted) {
+  shade(canvas, window, inverted, withOverlay) {
     const { centre, width } = window ?? this;
     const curve = window?.name && window.name !== "Default" ? null : this.curve;
     const colours = new Uint32Array(VALUES);
@@ -62,6 +65,8 @@ class Frame {
     const { pixels, hiddenBits } = this;
     for (let at = 0; at < pixels.length; at++) shaded[at] = colours[pixels[at]];
     if (hiddenBits) for (let at = 0; at < pixels.length; at++) if (this.#isHidden(at)) shaded[at] = 0xff000000;
+    const overlay = withOverlay && this.overlayBits;
+    if (overlay) for (let at = 0; at < pixels.length; at++) if (overlay[at >> 3] & (128 >> (at & 7))) shaded[at] = OVERLAY_COLOUR;
     Object.assign(canvas, { width: this.columns, height: this.rows }).getContext("2d").putImageData(picture, 0, 0);
   }
 }

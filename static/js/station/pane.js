@@ -39,6 +39,8 @@ export class Pane {
   #resetView() {
     Object.assign(this, { zoom: 1, x: 0, y: 0, turns: 0, inverted: false, window: null, index: (this.image?.frames ?? 0) >> 1 });
     this.#frame = null;
+    this.withOverlay = true;
+    if (this.image?.header?.OverlayPlanes) this.#withFrame(); // The preview lacks the overlay, which may hold the side marker.
   }
 
   /** Screen pixels for each pixel of the preview, when the whole picture just fits. */
@@ -84,6 +86,10 @@ export class Pane {
     this.turns = (this.turns + 1) % 4;
     [this.x, this.y] = [-this.y, this.x];
     this.panBy(0, 0);
+  }
+
+  toggleOverlay() {
+    if (this.image?.header?.OverlayPlanes) this.#withFrame(() => (this.withOverlay = !this.withOverlay));
   }
 
   invert() {
@@ -160,7 +166,7 @@ export class Pane {
     context.clearRect(0, 0, width, height);
     this.readout.textContent = preview && width ? this.#describeView() : "";
     if (!preview) return;
-    if (this.#frame && this.#needsShading) this.#frame.shade(this.#shaded, this.window, this.inverted);
+    if (this.#frame && this.#needsShading) this.#frame.shade(this.#shaded, this.window, this.inverted, this.withOverlay);
     this.#needsShading = false;
     const scale = this.#fit * this.zoom;
     context.translate(width / 2 + this.x * devicePixelRatio, height / 2 + this.y * devicePixelRatio);
@@ -181,6 +187,7 @@ export class Pane {
       window?.name,
       window && `W ${rounded(window.width)} L ${rounded(window.centre)}`,
       this.inverted && "inverted",
+      this.#frame?.overlay && (this.withOverlay ? "overlay" : "overlay hidden"),
       this.turns && `rotated ${90 * this.turns}°`,
     ].filter(Boolean).join(" · ");
   }
