@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 _START_BYTES = 2**16
 _UNPACK = "unpack it and import the folder"
@@ -35,11 +35,24 @@ _REASONS = {
     rb"PK\x03\x04.{26}mimetypeapplication/vnd.oasis.opendocument.spreadsheet": f"an .ods spreadsheet {_SHEET}",
 }
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_PACKINGS: dict[bytes, tuple[str, Callable[[BinaryIO], Any]]] = {
-    b"\x1f\x8b\x08": ("gzip", gzip.open),
-    b"BZh": ("bzip2", bz2.open),
-    b"\xfd7zXZ\0": ("xz", lzma.open),
-}
+
+
+class Packing(NamedTuple):
+    name: str
+    signature: bytes
+    open: Callable[[Any], Any]
+
+
+_PACKINGS = (
+    Packing("gzip", b"\x1f\x8b\x08", gzip.open),
+    Packing("bzip2", b"BZh", bz2.open),
+    Packing("xz", b"\xfd7zXZ\0", lzma.open),
+)
+
+
+def packing_of(start: bytes) -> Packing | None:
+    """How a file that starts with these bytes is compressed as a whole, if it is."""
+    return next((packing for packing in _PACKINGS if start.startswith(packing.signature)), None)
 
 
 def why_not_read(file: BinaryIO) -> str | None:
@@ -47,11 +60,11 @@ def why_not_read(file: BinaryIO) -> str | None:
     file.seek(0)
     start = file.read(_START_BYTES)
     file.seek(0)
-    for signature, (name, unpack) in _PACKINGS.items():
-        if start.startswith(signature):
-            with suppress(OSError, EOFError, zlib.error, lzma.LZMAError):
-                return _reason_for(unpack(file).read(512)) or f"a single file packed with {name}; unpack it first"
-            return f"a file packed with {name} that is damaged or cut short"
+    if packing := packing_of(start):
+        with suppress(OSError, EOFError, zlib.error, lzma.LZMAError):
+            inside = _reason_for(packing.open(file).read(512))
+            return inside or f"a single file packed with {packing.name}; unpack it first"
+        return f"a file packed with {packing.name} that is damaged or cut short"
     if start.startswith(_COMPOUND_FILE):
         return f"an .xls workbook {_SHEET}" if _is_workbook(file, start) else None
     return _reason_for(start)

@@ -1,32 +1,23 @@
-"""List and extract the files in a ZIP archive, and in the archives nested in it.
+"""List and extract the files in a ZIP or tar archive, and in the archives nested in it.
 
 A member is only ever written to a path that the caller gives, never to the path that the archive names.
 """
 
-import os
-import threading
-import zipfile
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import IO
 
+from coding.imaging.other_formats import packing_of
+from coding.ingest import open_archives
+from coding.ingest.archive_entries import GIB, START_BYTES, BadArchive, Entry, PastLimit, Reader
 from coding.ingest.paths import printable
-from coding.ingest.zip_reading import (
-    GIB,
-    START_BYTES,
-    BadArchive,
-    PastLimit,
-    first_bytes,
-    is_document,
-    member_at,
-    member_chunks,
-    member_name,
-    open_nested_zip,
-    open_zip,
-    problem_with,
-    starts_like_zip,
-)
+from coding.ingest.tar_reading import TarReader, is_tar, starts_like_tar
+from coding.ingest.zip_reading import ZipReader, starts_like_zip
+from coding.storage.scratch import scratch_folder
 
 MAX_ARCHIVE_BYTES = 256 * GIB
 MAX_MEMBERS = 500_000
@@ -36,6 +27,7 @@ MAX_EXPANDED_BYTES = 1024 * GIB
 MAX_RATIO = 2_000
 """Unpacked size over packed size. Deflate reaches 1,032 at most, so only a ZIP bomb exceeds this."""
 ANY_RATIO_BELOW = 4 * GIB
+CODE_PAGE_NOTE = "the archive stores its name in a Windows code page or another encoding than UTF-8"
 
 
 @dataclass(frozen=True)
@@ -44,18 +36,16 @@ class Member:
     locator: list[int]
     """Its position in the archive, then in each nested archive."""
     problem: str | None = None
+    note: str = ""
 
 
 def is_archive(path: Path) -> bool:
-    """Whether the file's content is a ZIP archive. A damaged one counts, so that `members` can say what is wrong."""
+    """Whether the file's content is an archive. A damaged one counts, so that `members` can say what is wrong."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        if not starts_like_zip(file.read(START_BYTES)):
-            return False
+    with ExitStack() as stack:
         try:
-            with open_zip(file) as archive:
-                return not is_document(archive)
+            return _reader_of(stack.enter_context(path.open("rb")), stack) is not None
         except BadArchive:
             return True
 
@@ -66,27 +56,68 @@ def members(archive: Path) -> Iterator[Member]:
     if size > MAX_ARCHIVE_BYTES:
         raise BadArchive(f"the archive is larger than {MAX_ARCHIVE_BYTES // GIB} GiB; split it")
     budget = _Budget(MAX_MEMBERS, min(MAX_EXPANDED_BYTES, max(ANY_RATIO_BELOW, size * MAX_RATIO)))
-    with archive.open("rb") as file, open_zip(file) as opened:
-        found = list(_list_members(opened, "", [], budget))
+    with ExitStack() as stack:
+        found = list(_list_members(_open(partial(archive.open, "rb"), stack), Member("", []), budget))
     yield from found
 
 
 def extract(archive: Path, locator: list[int], target: Path) -> None:
-    """Write one member to `target`. The archive stays open for the next call, until `close_last_archive`."""
-    with _last.lock:
-        innermost = _last.archive_at(archive, locator[:-1])
+    """Write one member to `target`. The archive stays open for the next call, until `close` or a few idle minutes."""
+    status = archive.stat()
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
+    extract_from(str(archive), partial(archive.open, "rb"), locator, target, version)
+
+
+def extract_from(
+    name: str, open_file: Callable[[], IO[bytes]], locator: list[int], target: Path, version: object = None
+) -> None:
+    """As `extract`, for an archive that need not be on disk. It is opened again only if `version` has changed."""
+    with open_archives.using(name) as archive:
+        reader = archive.level(0, version, partial(_open, open_file))
+        for depth, position in enumerate(locator[:-1], 1):
+            reader = archive.level(depth, position, partial(_open, partial(_copy_of, reader, position)))
         with target.open("wb") as output:
             try:
-                output.writelines(member_chunks(innermost, member_at(innermost, locator[-1])))
+                output.writelines(reader.chunks(locator[-1]))
             except BadArchive:
                 output.truncate(0)
                 raise
 
 
-def close_last_archive() -> None:
-    """Close the archive that `extract` keeps open, so that deleting it frees its space."""
-    with _last.lock:
-        _last.close()
+def close(archive: Path | str) -> None:
+    """Close an archive that extracting has left open, so that deleting it frees its space."""
+    open_archives.close(str(archive))
+
+
+def _may_be_archive(start: bytes) -> bool:
+    # A DICOM file's first 128 bytes are free for any use.
+    return start[128:132] != b"DICM" and bool(starts_like_zip(start) or starts_like_tar(start) or packing_of(start))
+
+
+def _reader_of(file: IO[bytes], stack: ExitStack) -> Reader | None:
+    """None if the file is no archive."""
+    file.seek(0)
+    if not _may_be_archive(start := file.read(START_BYTES)):
+        return None
+    if starts_like_zip(start):
+        reader = ZipReader(file)
+        return None if reader.is_document() else reader
+    return TarReader(file, stack) if is_tar(file) else None
+
+
+def _open(open_file: Callable[[], IO[bytes]], stack: ExitStack) -> Reader:
+    if reader := _reader_of(stack.enter_context(open_file()), stack):
+        return reader
+    raise BadArchive("the archive is damaged, or has changed since it was listed")
+
+
+def _copy_of(reader: Reader, position: int) -> IO[bytes]:
+    """A member as a temporary file."""
+    with ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile(dir=scratch_folder()))
+        file.writelines(reader.chunks(position))
+        stack.pop_all()
+    return file
 
 
 @dataclass
@@ -96,9 +127,9 @@ class _Budget:
     members: int
     size: int
 
-    def spend(self, infos: list[zipfile.ZipInfo]) -> None:
-        self.members -= len(infos)
-        self.size -= sum(info.file_size for info in infos if not problem_with(info))
+    def spend(self, entry: Entry) -> None:
+        self.members -= 1
+        self.size -= entry.size
         if self.members < 0:
             raise PastLimit(f"the archive has more than {MAX_MEMBERS:,} entries; split it")
         if self.size < 0:
@@ -108,62 +139,27 @@ class _Budget:
             )
 
 
-def _list_members(archive: zipfile.ZipFile, prefix: str, above: list[int], budget: _Budget) -> Iterator[Member]:
-    budget.spend(archive.infolist())
-    for position, info in enumerate(archive.infolist()):
-        name, locator = prefix + printable(member_name(info)), [*above, position]
-        if name.endswith("/") and not info.file_size:
+def _list_members(reader: Reader, outer: Member, budget: _Budget) -> Iterator[Member]:
+    for entry in reader.entries():
+        budget.spend(entry)
+        if entry.is_folder:
             continue
+        name = f"{outer.name}/{printable(entry.name)}" if outer.locator else printable(entry.name)
+        note = CODE_PAGE_NOTE if entry.is_in_code_page else outer.note
+        member = Member(name, [*outer.locator, entry.position], entry.problem, note)
         try:
-            if not starts_like_zip(first_bytes(archive, info)):
-                yield Member(name, locator)
-                continue
-            with open_nested_zip(archive, info) as inner:
-                if is_document(inner):
-                    yield Member(name, locator)
-                elif len(locator) >= MAX_DEPTH:
-                    yield Member(name, locator, f"archives are nested more than {MAX_DEPTH} deep")
-                else:
-                    # An empty archive is listed itself, or it would be missing from the report.
-                    yield from list(_list_members(inner, f"{name}/", locator, budget)) or [Member(name, locator)]
+            is_plain = entry.problem or not _may_be_archive(reader.first_bytes(entry))
+            yield from [member] if is_plain else _members_inside(reader, member, budget)
         except PastLimit:
             raise
         except BadArchive as error:
-            yield Member(name, locator, str(error))
+            yield replace(member, problem=str(error))
 
 
-class _LastArchive:
-    """Keeps the most recently used archive open, with its nested ones, because opening a large archive is slow."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._levels: list[tuple[object, zipfile.ZipFile, ExitStack]] = []
-
-    def archive_at(self, path: Path, positions: list[int]) -> zipfile.ZipFile:
-        status = path.stat()
-        identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
-        for depth, key in enumerate([identity, *positions]):
-            if depth < len(self._levels) and self._levels[depth][0] == key:
-                continue
-            self.close(depth)
-            with ExitStack() as stack:
-                if depth:
-                    outer = self._levels[-1][1]
-                    archive = stack.enter_context(open_nested_zip(outer, member_at(outer, positions[depth - 1])))
-                else:
-                    archive = stack.enter_context(open_zip(stack.enter_context(path.open("rb"))))
-                self._levels.append((key, archive, stack.pop_all()))
-        return self._levels[len(positions)][1]
-
-    def close(self, from_depth: int = 0) -> None:
-        while len(self._levels) > from_depth:
-            self._levels.pop()[2].close()
-
-    def after_fork(self) -> None:
-        """Start afresh in a forked process, which would otherwise share its parent's file position and lock."""
-        self.lock = threading.Lock()
-        self.close()
-
-
-_last = _LastArchive()
-os.register_at_fork(after_in_child=_last.after_fork)
+def _members_inside(reader: Reader, member: Member, budget: _Budget) -> list[Member]:
+    with ExitStack() as stack:
+        inner = _reader_of(stack.enter_context(_copy_of(reader, member.locator[-1])), stack)
+        if inner and len(member.locator) >= MAX_DEPTH:
+            raise BadArchive(f"archives are nested more than {MAX_DEPTH} deep")
+        # An empty archive is listed itself, or it would be missing from the report.
+        return (list(_list_members(inner, member, budget)) if inner else []) or [member]

@@ -158,7 +158,7 @@ def add_upload(batch: Batch, file: UploadedFile, name: str = "", *, kind: str = 
                 else [new_source(name, kind=kind, upload=upload)]
             )
             if any(source.locator for source in sources):
-                archives.close_last_archive()  # Looking for code files may have left the archive open.
+                archives.close(path)  # Looking for code files may have left the archive open.
             if any(source.status == Status.WAITING for source in sources):
                 files.move_in(upload, path)
         if len(sources) <= LISTED_AT_ONCE:
@@ -243,7 +243,7 @@ def _sources_in(file: Path, name: str, **where: str) -> Iterator[Source]:
         for member in archives.members(file):
             empty = False
             problem = member.problem or _NOT_FOR_IMPORT.get(member.name)
-            refusal = {"status": Status.FAILED, "reason": problem} if problem else {}
+            refusal = {"status": Status.FAILED, "reason": problem} if problem else {"reason": member.note}
             yield new_source(f"{name}/{member.name}", locator=member.locator, **where, **refusal)
         if empty:
             yield new_source(name, status=Status.SKIPPED, reason="empty archive")

@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.utils import timezone
 
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.ingest import archives
 from coding.models import Job, Source, Status
 from coding.storage import files
+from coding.storage.remote_files import open_in_parts
 from coding.storage.scratch import scratch_file
 
 
 class SourceFiles(ExitStack):
-    """Gives each source a path on disk. An archive in remote storage is downloaded once for all its members."""
+    """Gives each source a path on disk. Of an archive in remote storage, only the wanted members are fetched."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,16 +28,22 @@ class SourceFiles(ExitStack):
 
     @contextmanager
     def path_of(self, source: Source) -> Iterator[Path]:
-        container = self._container(source)
         if not source.locator:
-            yield container
+            yield self._container(source)
             return
         with scratch_file() as member:
             try:
-                archives.extract(container, source.locator, member)
+                self._extract(source, member)
             except archives.BadArchive as error:
                 raise Unreadable(str(error)) from None
             yield member
+
+    def _extract(self, source: Source, target: Path) -> None:
+        if source.upload and not isinstance(default_storage, FileSystemStorage):
+            with reporting_unreadable(source):
+                archives.extract_from(source.upload, partial(open_in_parts, source.upload), source.locator, target)
+        else:
+            archives.extract(self._container(source), source.locator, target)
 
     def _container(self, source: Source) -> Path:
         with reporting_unreadable(source):
@@ -92,5 +100,5 @@ def delete_unneeded_uploads(uploads: set[str]) -> None:
     """Delete each of these uploads unless a source in it is still waiting to be imported."""
     for upload in uploads - {""}:
         if not Source.objects.filter(upload=upload, status=Status.WAITING).exists():
-            archives.close_last_archive()
+            archives.close(default_storage.path(upload) if isinstance(default_storage, FileSystemStorage) else upload)
             default_storage.delete(upload)

@@ -149,7 +149,8 @@ def _record(results: list[_ReadSource]) -> int:
         for result in ours:
             if result.file_digest:
                 _import_unless_duplicate(result)
-            result.source.reason = "; ".join(result.notes)
+            # A waiting source may have a note from listing its archive.
+            result.source.reason = "; ".join(filter(None, [result.source.reason, *result.notes]))
             result.source.save()
             if given := result.patient_id:
                 given.image = result.source.image

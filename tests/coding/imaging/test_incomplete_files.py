@@ -4,7 +4,6 @@ import io
 from functools import partial
 
 import imagecodecs
-import numpy as np
 import pytest
 from PIL import Image
 from pydicom import Dataset, dcmread, uid
@@ -61,7 +60,8 @@ def test_a_stream_may_lack_its_end_marker_but_no_more(syntax, stream, tmp_path):
     for missing in (1, 2):
         assert_same_pixels_with_a_note(compressed(syntax, stream[:-missing]), sound, "end marker", tmp_path)
     markers = [at for at in range(2, len(stream) - 6) if stream[at] == 0xFF and stream[at + 1] >= 0x90]
-    for length in [*markers, *range(len(stream) - 20, len(stream) - 8), len(stream) - 100]:
+    # Even lengths, since the byte that pads an odd one may happen to complete the last block.
+    for length in [*markers, *range(len(stream) // 2 * 2 - 6, len(stream) - 100, -10)]:
         with pytest.raises(Unreadable):
             imported(compressed(syntax, stream[:length]), tmp_path)
 

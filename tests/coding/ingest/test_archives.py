@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import inflate64
 import pytest
 
-from coding.ingest import archives, zip_reading
+from coding.ingest import archive_entries, archives
 from coding.ingest.archives import BadArchive, Member, extract, is_archive, members
 
 METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
@@ -31,12 +31,12 @@ def with_directory_field(packed, offset, value):
 @pytest.fixture
 def saved(tmp_path):
     def save(content):
-        archives.close_last_archive()
+        archives.close(tmp_path / "upload")
         (tmp_path / "upload").write_bytes(content)
         return tmp_path / "upload"
 
     yield save
-    archives.close_last_archive()
+    archives.close(tmp_path / "upload")
 
 
 def content_of(archive, locator):
@@ -116,7 +116,7 @@ def test_deflate64_that_is_not_as_declared_is_damaged(saved, wrong):
 
 
 def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
-    monkeypatch.setattr(zip_reading, "MAX_MEMBER_BYTES", 2000)
+    monkeypatch.setattr(archive_entries, "MAX_MEMBER_BYTES", 2000)
     deep = b"core"
     for _ in range(archives.MAX_DEPTH):
         deep = zipped({"z": deep})
@@ -136,7 +136,7 @@ def test_a_large_deep_or_damaged_member_fails_alone(saved, monkeypatch):
 )
 def test_an_archive_past_a_limit_is_refused_before_its_first_member(saved, monkeypatch, limit, value, cause):
     archive = saved(zipped({"a": b"1", "inner": zipped({"b": bytes(3000), "c": bytes(3000)})}))
-    monkeypatch.setattr(archives if hasattr(archives, limit) else zip_reading, limit, value)
+    monkeypatch.setattr(archives if hasattr(archives, limit) else archive_entries, limit, value)
     with pytest.raises(BadArchive, match=cause):
         next(members(archive))
 
@@ -180,8 +180,8 @@ def test_archives_are_opened_once_for_all_members_and_threads(saved, monkeypatch
         found = list(pool.map(lambda n: content_of(archive, [0, n]), range(40)))
     assert found == [str(n).encode() * 999 for n in range(40)]
     assert len(opened) == 2
-    archives.close_last_archive()
-    assert all(file.closed for file in opened)
+    archives.close(archive)
+    assert all(file._file.closed for file in opened)
 
 
 def test_a_replaced_archive_is_opened_again(saved):
@@ -199,7 +199,7 @@ def test_a_full_disk_is_not_blamed_on_the_archive(saved, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     archive = saved(zipped({"inner": zipped({"a": b"1"})}))
-    monkeypatch.setattr(zip_reading.tempfile, "TemporaryFile", lambda dir: Full())
+    monkeypatch.setattr(archives.tempfile, "TemporaryFile", lambda dir: Full())
     with pytest.raises(OSError, match="No space"):
         list(members(archive))
 
