@@ -131,7 +131,7 @@ class PixelData:
             self.notes.append("the header and the compressed picture have width and height exchanged")
         return pixels, described
 
-    def _uncompressed_frame(self, index: int, **changed: int) -> tuple[np.ndarray, dict[str, Any]]:
+    def _uncompressed_frame(self, index: int, **changed: Any) -> tuple[np.ndarray, dict[str, Any]]:
         options = {**self._options, "number_of_frames": self.frames, "view_only": True, **changed}
         bits, high_bit = options["bits_stored"], int(number(self._dataset, "HighBit") or 0)
         is_integer = options["pixel_keyword"] == "PixelData"

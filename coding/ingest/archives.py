@@ -57,7 +57,7 @@ def members(archive: Path) -> Iterator[Member]:
         raise BadArchive(f"the archive is larger than {MAX_ARCHIVE_BYTES // GIB} GiB; split it")
     budget = _Budget(MAX_MEMBERS, min(MAX_EXPANDED_BYTES, max(ANY_RATIO_BELOW, size * MAX_RATIO)))
     with ExitStack() as stack:
-        found = list(_list_members(_open(partial(archive.open, "rb"), stack), Member("", []), budget))
+        found = list(_list_members(_open(lambda: archive.open("rb"), stack), Member("", []), budget))
     yield from found
 
 
@@ -65,7 +65,7 @@ def extract(archive: Path, locator: list[int], target: Path) -> None:
     """Write one member to `target`. The archive stays open for the next call, until `close` or a few idle minutes."""
     status = archive.stat()
     version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
-    extract_from(str(archive), partial(archive.open, "rb"), locator, target, version)
+    extract_from(str(archive), lambda: archive.open("rb"), locator, target, version)
 
 
 def extract_from(

@@ -42,7 +42,7 @@ _timer: threading.Timer | None = None
 def using(name: str) -> Iterator[OpenArchive]:
     """The archive of this name, for one thread at a time."""
     with _lock:
-        archive = _open[name] = _open.pop(name, None) or OpenArchive()
+        archive = _open[name] = _open.pop(name) if name in _open else OpenArchive()  # The last used goes last.
         archive.users += 1
     try:
         with archive.lock:

@@ -127,6 +127,7 @@ def test_an_uploaded_tar_is_imported_and_the_report_keeps_the_note_on_a_name(sit
     assert not any("incoming" in name for name in open_archives._open)
 
 
+@pytest.mark.also_scaled
 @pytest.mark.parametrize("pack", [zipped, lambda files: tarred(files, "gz")], ids=["zip", "tar.gz"])
 def test_each_byte_of_an_archive_in_s3_is_fetched_about_once(site, pack, monkeypatch):
     if isinstance(default_storage, FileSystemStorage):
