@@ -1,4 +1,4 @@
-"""Compare DICOM tags with what the pixels alone say. Nothing is stored."""
+"""Compare DICOM tags with what the pixels alone say, and propose values. Nothing is stored in the site."""
 
 import base64
 import io
@@ -15,6 +15,7 @@ from PIL import Image as Picture
 from pydicom import dcmread
 
 from coding.errors import Refused
+from coding.evaluation.tag_audit_repairs import Proposal, proposals_for, write_copy
 from coding.imaging.dicom_header import text
 from coding.imaging.errors import NotAnImage, Unreadable
 from coding.imaging.sandbox import prepare_safely
@@ -25,6 +26,7 @@ from coding.privacy.patients.grouping import patients_like
 from coding.privacy.patients.ids import id_of
 from coding.search.methods import method_at
 from coding.search.results import Query, Subject, advice_for, rank
+from coding.site.pseudonyms import pseudonym
 from coding.site.scheme import site_scheme
 from coding.storage.scratch import scratch_file
 from retrieval.advice import Suggestion
@@ -65,6 +67,11 @@ class Verdict:
     doubts: Sequence[Doubt] = ()
     thumbnail: str = ""
     """A JPEG in base64."""
+    uids: tuple[str, str, str] = ("", "", "")
+    """Of the study, the series and the instance."""
+    proposals: Sequence[Proposal] = ()
+    copy: str = ""
+    """Where its corrected copy was written."""
 
 
 @dataclass
@@ -85,6 +92,8 @@ class Audit:
     def __init__(self, confidence: float = CONFIDENCE) -> None:
         self.confidence = confidence
         self.counts = dict.fromkeys(("files", CHECKED, "disagreeing", UNTAGGED, UNFAMILIAR, SKIPPED, FAILED), 0)
+        self.counts |= {"proposed": 0, "corrected": 0}
+        self.proposed: list[Verdict] = []
         self.failures: list[Verdict] = []
         self._groups: dict[tuple[str, str], Group] = {}
 
@@ -93,6 +102,10 @@ class Audit:
         self.counts[verdict.outcome] += 1
         if verdict.outcome == FAILED:
             self.failures.append(verdict)
+        if verdict.proposals:
+            self.counts["proposed"] += 1
+            self.counts["corrected"] += bool(verdict.copy)
+            self.proposed.append(replace(verdict, thumbnail=""))
         if verdict.outcome == CHECKED:
             key = verdict.device, verdict.protocol
             group = self._groups.setdefault(key, Group(*key))
@@ -107,16 +120,16 @@ class Audit:
         return sorted(self._groups.values(), key=lambda group: (-len(group.findings), group.device, group.protocol))
 
 
-def verdicts(paths: Iterable[Path], confidence: float, threads: int) -> Iterator[Verdict]:
-    """Yield a verdict for each file, looking inside folders and ZIP archives."""
+def verdicts(paths: Iterable[Path], confidence: float, threads: int, fix_into: Path | None = None) -> Iterator[Verdict]:
+    """Yield a verdict for each file, looking inside folders and ZIP archives. Corrected copies go into `fix_into`."""
     if not Tally.codes_in_use():
         raise Refused("This site has no references to judge pixels by. Import or code some images first.")
     warnings.filterwarnings("ignore", module="pydicom")  # Its warnings quote the header.
     site = Site.current()
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[Verdict]] = deque()
-        for found in (found for root in paths for path in walk(root) for found in _files_in(path)):
-            ahead.append(pool.submit(_verdict, site, found, confidence))
+        for found in (found for root in paths for path in walk(root) for found in _files_in(path, root)):
+            ahead.append(pool.submit(_verdict, site, found, confidence, fix_into))
             if len(ahead) > 2 * threads:
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)
@@ -151,24 +164,26 @@ class _Found:
     path: Path
     locator: list[int] = field(default_factory=list)
     problem: str | None = None
+    copy_name: str = ""
 
 
-def _files_in(path: Path) -> Iterator[_Found]:
-    name = printable(path)
+def _files_in(path: Path, root: Path) -> Iterator[_Found]:
+    name, inside = printable(path), path.name if path == root else str(path.relative_to(root))
     try:
         if not path.is_file():
             yield _Found(name, path, problem="there is no such file, or it cannot be read")
         elif archives.is_archive(path):
-            yield from (_Found(f"{name}/{m.name}", path, m.locator, m.problem) for m in archives.members(path))
+            for member in archives.members(path):
+                yield _Found(f"{name}/{member.name}", path, member.locator, member.problem, f"{inside}/{member.name}")
         else:
-            yield _Found(name, path)
+            yield _Found(name, path, copy_name=inside)
     except archives.BadArchive as error:
         yield _Found(name, path, problem=str(error))
     except PermissionError:
         yield _Found(name, path, problem="no permission to read it")
 
 
-def _verdict(site: Site, found: _Found, confidence: float) -> Verdict:
+def _verdict(site: Site, found: _Found, confidence: float, fix_into: Path | None) -> Verdict:
     if found.problem:
         return Verdict(found.name, FAILED, found.problem)
     try:
@@ -176,11 +191,21 @@ def _verdict(site: Site, found: _Found, confidence: float) -> Verdict:
             path = found.path
             if found.locator:
                 archives.extract(found.path, found.locator, path := stack.enter_context(scratch_file()))
-            return _check_tags(site, found.name, path, confidence)
+            verdict = _check_tags(site, found.name, path, confidence)
+            return _with_copy(verdict, path, fix_into, found.copy_name) if fix_into and verdict.proposals else verdict
     except NotAnImage as error:
         return Verdict(found.name, SKIPPED, str(error))
     except (Unreadable, archives.BadArchive) as error:
         return Verdict(found.name, FAILED, str(error))
+
+
+def _with_copy(verdict: Verdict, path: Path, folder: Path, name: str) -> Verdict:
+    try:
+        copy = write_copy(path, folder, name, verdict.proposals)
+    except Exception as error:  # pydicom raises many kinds for a damaged header, and quotes it.
+        cause = getattr(error, "strerror", None) or "its header is damaged"
+        return replace(verdict, outcome=FAILED, reason=f"its corrected copy cannot be written: {cause}")
+    return replace(verdict, copy=printable(copy) if copy else "")
 
 
 def _check_tags(site: Site, name: str, path: Path, confidence: float) -> Verdict:
@@ -188,30 +213,42 @@ def _check_tags(site: Site, name: str, path: Path, confidence: float) -> Verdict
     if "PhotometricInterpretation" not in prepared.header and not prepared.identity.sop_uid:
         raise NotAnImage("not DICOM, so it has no tags")
     # Read the header again, because `prepared` lacks the device and non-standard values. The file decoded safely.
-    header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_AUDITED, *_DEVICE, *_PROTOCOL])
+    header = dcmread(
+        path, force=True, stop_before_pixels=True, specific_tags=["SOPClassUID", *_AUDITED, *_DEVICE, *_PROTOCOL]
+    )
     values = {keyword: printable(text(header, keyword))[:128] for keyword in (*_AUDITED, *_DEVICE, *_PROTOCOL)}
     tags = {keyword: values[keyword] for keyword in _AUDITED if values[keyword]}
-    if not tags:
-        return Verdict(name, UNTAGGED)
     # The same patient's images, and this one itself, may have been coded by the very tag that is in question.
     own = patients_like(id_of(site, prepared.identity.patient_id, prepared.identity.issuer))
     subject = Subject(method_at(site, DEFAULT).descriptor.describe(prepared.picture), without_patients=own)
     ranking = rank(site, subject, Query())
     advice = advice_for(site, ranking, subject)
-    if advice.unfamiliar or not advice.suggestions:
-        return Verdict(name, UNFAMILIAR)
+    suggestions = [] if advice.unfamiliar else advice.suggestions
     nearest = Image.objects.references().filter(pk__in=ranking.ids[:NEAREST]).values_list("code", flat=True)
-    doubts, code = doubts_about(tags, advice.suggestions, nearest, confidence), advice.suggestions[0].code
+    doubts, code = doubts_about(tags, suggestions, nearest, confidence), suggestions[0].code if suggestions else ""
+    identity, doubted = prepared.identity, [doubt.tag for doubt in doubts]
+    confirmed = _confirmed_code(site, identity.sop_uid, path)
     return Verdict(
         name,
-        CHECKED,
+        UNTAGGED if not tags else CHECKED if suggestions else UNFAMILIAR,
         device=" ".join(values[keyword] for keyword in _DEVICE if values[keyword]) or "Unnamed device",
         protocol=next((values[keyword] for keyword in _PROTOCOL if values[keyword]), "Unnamed protocol"),
         code=code,
-        title=site_scheme(site).describe(code)["title"],
+        title=site_scheme(site).describe(code)["title"] if code else "",
         doubts=doubts,
         thumbnail=_thumbnail(prepared.picture) if doubts else "",
+        uids=(printable(identity.study_uid), printable(identity.series_uid), printable(identity.sop_uid)),
+        proposals=proposals_for(header, confirmed, suggestions, doubted, confidence),
     )
+
+
+def _confirmed_code(site: Site, sop_uid: str, path: Path) -> str:
+    """The code of this very image, if it is among the references. Some devices reuse UIDs, so the pixels must match."""
+    namesakes = Image.objects.references().filter(instance=pseudonym(site, "instance", sop_uid))
+    if not sop_uid or not (codes := dict(namesakes.values_list("pixel_digest", "code"))):
+        return ""
+    with scratch_file() as copy:
+        return codes.get(prepare_safely(path, copy).pixel_digest, "")
 
 
 def _thumbnail(picture: np.ndarray) -> str:

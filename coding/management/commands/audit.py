@@ -6,6 +6,7 @@ from django.core.management.base import CommandError
 
 from coding.evaluation import tag_audit_files
 from coding.evaluation.tag_audit import CONFIDENCE, Audit, verdicts
+from coding.evaluation.tag_audit_repairs import prepare_folder
 from coding.imaging.sandbox import warm_up
 from coding.management.base import IrmaCommand, may_be_written, worker_threads
 from coding.search.preparing import prepare_method
@@ -19,15 +20,16 @@ class Command(IrmaCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
-        parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each disagreement")
+        parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each wrong or empty tag")
         parser.add_argument("--html", type=Path, metavar="FILE", help="write one page, with pictures")
+        parser.add_argument("--fix-into", type=Path, metavar="DIR", help="write corrected copies into this new folder")
         parser.add_argument("--json", action="store_true", help="print the whole audit as JSON")
         parser.add_argument(
             "--confidence",
             type=float,
             default=CONFIDENCE,
             metavar="SHARE",
-            help="the confidence needed to report a tag (default: %(default)s)",
+            help="the confidence needed to report or correct a tag (default: %(default)s)",
         )
 
     def handle(self, *, paths: list[Path], confidence: float, **options: Any) -> None:
@@ -43,12 +45,14 @@ class Command(IrmaCommand):
         for target, endings in ((options["csv"], [".csv"]), (options["html"], [".html", ".htm"])):
             if target and not may_be_written(target, endings):
                 raise CommandError(f"{target} exists, and is not a {endings[0]} file. Give another name.")
+        if options["fix_into"]:
+            prepare_folder(options["fix_into"], paths)
         warm_up()
         audit = Audit(confidence)
         with self.progress("Preparing the method") as report:
             prepare_method(DEFAULT, report)
         with self.progress("Auditing") as report:
-            for verdict in verdicts(paths, confidence, worker_threads()):
+            for verdict in verdicts(paths, confidence, worker_threads(), options["fix_into"]):
                 audit.add(verdict)
                 report(audit.counts["files"], 0)
         for target, write in writers.items():
@@ -75,4 +79,10 @@ class Command(IrmaCommand):
                     self.stdout.write(f"  {finding.file}: {said} ({doubt.confidence:.0%})")
             if len(group.findings) > SHOWN:
                 self.stdout.write("  ... --csv FILE lists all.")
+        proposals = [(verdict, each) for verdict in audit.proposed for each in verdict.proposals]
+        for verdict, each in proposals[:SHOWN]:
+            caution = ", but a person must check its Laterality" if each.needs_person else ""
+            self.stdout.write(f"{verdict.file}: {each.tag} should be {each.proposed} ({each.confidence:.0%}){caution}")
+        if len(proposals) > SHOWN:
+            self.stdout.write("... --csv FILE lists all.")
         self.stdout.write(", ".join(f"{count:,} {name}" for name, count in audit.counts.items()))

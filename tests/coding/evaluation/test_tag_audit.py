@@ -6,9 +6,11 @@ import zipfile
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
+from pydicom import dcmread
 
 from coding.evaluation.tag_audit import Doubt, doubts_about
 from coding.imaging.phantoms import CODES, draw
+from coding.ledger.decisions import Choice, decide
 from coding.ledger.recording import changing_references
 from coding.models import Image
 from coding.privacy.patients.ids import assign_patients
@@ -82,7 +84,7 @@ def test_a_devices_text_stays_text_in_the_spreadsheet_and_the_page(folder, tmp_p
         radiograph(HAND, BodyPartExamined="CHEST", SpecificCharacterSet="ISO_IR 100", **tags)
     )
     audit(folder, "--csv", tmp_path / "audit.csv", "--html", tmp_path / "audit.html")
-    (row,) = csv.DictReader((tmp_path / "audit.csv").read_text("utf-8-sig").splitlines())
+    row = next(csv.DictReader((tmp_path / "audit.csv").read_text("utf-8-sig").splitlines()))
     assert (row["device"], row["protocol"], row["code"]) == ("'=1+1", '<img src=x>"Ö', HAND)
     page = (tmp_path / "audit.html").read_text("utf-8")
     assert "&lt;img src=x&gt;&quot;Ö" in page and "<img src=x" not in page and "Zebrowood" not in page
@@ -113,3 +115,44 @@ def test_an_original_is_never_overwritten_but_an_earlier_audit_is_and_privately(
     audit(folder, "--csv", earlier)
     assert image.read_bytes() == original
     assert earlier.read_text("utf-8-sig").startswith("device,") and earlier.stat().st_mode & 0o077 == 0
+
+
+def test_empty_and_wrong_tags_are_corrected_in_copies_and_a_conflict_of_side_goes_to_a_person(folder, tmp_path):
+    view = terms_for(CHEST)["view_position"]
+    originals = {
+        "empty.dcm": radiograph(CHEST, SOPInstanceUID="1.2.3"),
+        "right.dcm": radiograph(CHEST, BodyPartExamined="THORAX", ViewPosition=view),
+        "side.dcm": radiograph(CHEST, BodyPartExamined="HAND", Laterality="L", ViewPosition=view),
+    }
+    for name, original in originals.items():
+        (folder / name).write_bytes(original)
+    with zipfile.ZipFile(folder / "more.zip", "w") as archive:
+        archive.writestr("day/wrong.dcm", radiograph(CHEST, BodyPartExamined="HAND", ViewPosition=view))
+    result = audit(folder, "--fix-into", fixed := tmp_path / "fixed", "--csv", tmp_path / "audit.csv")
+    copies = {str(path.relative_to(fixed)): dcmread(path) for path in fixed.rglob("*.dcm")}
+    assert set(copies) == {"empty.dcm", "more.zip/day/wrong.dcm"} and (result["proposed"], result["corrected"]) == (
+        3,
+        2,
+    )
+    assert {(copy.BodyPartExamined, copy.ViewPosition) for copy in copies.values()} == {("CHEST", view)}
+    assert all((folder / name).read_bytes() == original for name, original in originals.items())
+    rows = list(csv.DictReader((tmp_path / "audit.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row["sop_uid"], row["proposed"]) for row in rows if row["finding"] == "empty"] == [
+        ("1.2.3", "CHEST"),
+        ("1.2.3", view),
+    ]
+    assert [row["file"] for row in rows if row["needs_person"] == "True"] == [f"{folder}/side.dcm"]
+    assert audit(fixed)["proposed"] == 0
+    for target in (fixed, folder / "fixed", tmp_path):
+        with pytest.raises(CommandError, match="Give a"):
+            audit(folder, "--fix-into", target)
+
+
+def test_a_confirmed_code_counts_for_more_than_the_pixels(site, folder):
+    (folder / "a.dcm").write_bytes(original := radiograph(CHEST, BodyPartExamined="CHEST", PatientID="4711"))
+    decide(site.user("reviewer"), [Choice(site.upload({"a.dcm": original}).images.get().pk, HAND)])
+    found = audit(folder)["proposals"][0]
+    assert (found["finding"], found["proposed"], found["proposed_from"]) == ("wrong", "HAND", "confirmed")
+    same_uid = dcmread(folder / "a.dcm").SOPInstanceUID
+    (folder / "a.dcm").write_bytes(make_dicom(draw(CHEST, 98), BodyPartExamined="CHEST", SOPInstanceUID=same_uid))
+    assert "confirmed" not in [found["proposed_from"] for found in audit(folder)["proposals"]]
