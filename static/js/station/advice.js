@@ -45,7 +45,8 @@ export class Advice {
     $("#advice").dataset.verdict = suggestions.length ? verdictOf(result) : "";
     $("#suggestions").replaceChildren(...suggestions.map((suggestion, place) => this.#row(suggestion, place)));
     $("#remarks").replaceChildren(...(result ? warningsAbout(result) : []));
-    if (result?.blind) emptyMessage = "This is a blind reading, which measures how well the codes agree: there are no suggestions or neighbours. Search by words or use the menus.";
+    const reading = this.draft.image?.state === "second_reading" ? "a blind second reading" : "a blind reading, to check automatic codes";
+    if (result?.blind) emptyMessage = `This is ${reading}: there are no suggestions or neighbours. Search by words or use the menus.`;
     else if (result) emptyMessage = "No references yet. Search by words or use the menus: each code that you save is suggested from the next image on.";
     Object.assign($("#no-advice"), { hidden: suggestions.length > 0 || !emptyMessage, textContent: emptyMessage });
     for (const axis of AXES) {
