@@ -8,7 +8,7 @@ from typing import Any
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 
-from coding.errors import Refused
+from coding.errors import Conflict, Refused
 from coding.jobs.queue import enqueue, progress_of
 from coding.models import Job, Release, User
 from coding.releases import cutting
@@ -17,7 +17,10 @@ from coding.storage import files
 
 def start_cut(admin: User | None, typed: Mapping[str, str]) -> Job:
     texts = cutting.checked(typed)
-    return enqueue("cut_release", texts, key=f"cut:{texts['name']}", user=admin)
+    job = enqueue("cut_release", texts, key=f"cut:{texts['name']}", user=admin)
+    if any(job.arguments.get(name) != text for name, text in texts.items()):
+        raise Conflict(f"A release {texts['name']} is being cut already, with other texts. Choose another name.")
+    return job
 
 
 def cut_job(job: Job) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from coding.errors import Refused
 from coding.models import Tally
 from coding.models.images import starts_like
 from coding.site.scheme import site_scheme
+from retrieval.scheme.label_meanings import meaning_of, takes_in
 from retrieval.scheme.word_search import search_words
 
 LONGEST_TEXT = 200
@@ -32,7 +33,9 @@ def code_matcher(text: str, codes: Collection[str] = ()) -> Callable[[str], bool
     found = search_words(text, scheme.tree, usage, synonyms=scheme.synonyms, limit=len(usage) + 1)
     if not found:
         raise Refused("No code fits these words. Give words such as “left knee”, or the start of a code: 1121-12.")
-    return set(found).__contains__
+    # The search also offers near misses: for `left knee`, a knee of no side that was taken from left to right.
+    plain = meaning_of(text, scheme.tree, scheme.synonyms).code
+    return {code for code in found if not plain or takes_in(plain.split("-")[2], code.split("-")[2])}.__contains__
 
 
 def codes_matching(text: str) -> list[str]:

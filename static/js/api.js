@@ -1,9 +1,11 @@
 // All pages call the REST API through this module.
 
+const SIGNED_OUT = "Your sign-in has ended. Sign in again in another tab, and then try again here.";
+
 export class ApiError extends Error {
   /** `status` is 0 when the server could not be reached. `body` is the API's error response. */
   constructor(status, body) {
-    super(body.detail);
+    super(body.error === "not_signed_in" ? SIGNED_OUT : body.detail);
     this.status = status;
     this.body = body;
   }

@@ -183,3 +183,13 @@ def test_a_reference_that_arrives_during_a_cut_is_screened_too(site):
     late = []
     cutting.cut(None, {"name": "one"}, lambda *_: late or late.extend(site.add(CODES[1:2], screened=False)))
     assert Release.objects.get().card["images"] == 2 and not screening.unscreened().exists()
+
+
+def test_a_name_that_is_being_cut_is_not_silently_given_other_terms(site):
+    rows_only([KNEE])
+    admin = site.client("admin")
+    first, again, other = (
+        admin.post("/api/v1/releases/", {"name": "one", "licence": licence}, "application/json")
+        for licence in ("CC0", "CC0", "CC BY 4.0")
+    )
+    assert first.json()["id"] == again.json()["id"] and other.status_code == 409

@@ -24,6 +24,7 @@ def test_words_and_the_start_of_a_code_both_select_codes():
     }
     assert {text: codes_matching(text) for text in expected} == expected
     assert code_matcher("left knee", ["1121-120-942-700"])("1121-120-942-700")
+    assert not code_matcher("left knee", ["1111-220-940-700"])("1111-220-940-700")
     with pytest.raises(Refused, match="No code fits"):
         codes_matching("qq zz")
 
