@@ -107,7 +107,7 @@ def _why_not_given(record: AppliedRow, code: str | None) -> str:
         return why_it_has_no_code(record.label) if record.label else ""
     if code == image.code:
         return ""
-    if image.decision and image.decision.how != How.IMPORT:
+    if image.decision and image.decision.how != How.IMPORT and image.state != State.AUTOMATIC:
         standing = image.code or f"it is now: {image.get_state_display().lower()}"
         return f"a reader has decided on image {image.pk} ({standing}), and that stands"
     if record.label and image.code and takes_in(code, image.code):

@@ -235,6 +235,8 @@ def _row(line: int, cells: list[str], layout: _Layout, scheme: Scheme) -> CodeRo
         code = None if in_words else code or label
         if not name:
             raise ValueError("the row names no file")
+        if TOTAL.fullmatch(name) and not (code or in_words):
+            return BadRow(line, TOTAL_REASON)
         if not (code or in_words or finding or regions or patient):
             return None
         if heading_of(name) in HEADINGS["name"] and _columns(cells).keys() & LABEL_FIELDS:
@@ -277,7 +279,7 @@ def _check_cell(field: str, text: str, cell: str) -> None:
         raise ValueError(f"the {field} is longer than {LONGEST[field]} characters")
     if "\ufffd" in text:
         raise ValueError(f"the {field} has a character that is not UTF-8; save the list as 'CSV UTF-8' or xlsx")
-    if "\n" in text and field != "finding":
+    if "\n" in text and field not in ("finding", "label"):
         raise ValueError(f"the {field} runs over several lines; look for a stray quotation mark")
     # 1.12112E+12, saved again as a number, is the valid code 1121-120-000-000.
     rounded = field in ("code", "label") and isinstance(cell, Number) and text.endswith("0" * 7)
@@ -298,6 +300,8 @@ def cell_text(cell: str) -> str:
         return ""
     if whole := re.fullmatch(r"(\d+)[.,]00?", text):  # A column of numbers with a gap is saved as 3145.0.
         return whole[1]
+    if (short := re.fullmatch(r"([1-9])(?:[.,](\d+))?E\+(\d\d)", text)) and len(short[2] or "") == int(short[3]):
+        return short[1] + (short[2] or "")  # 1.23E+02 still has all its digits.
     # Both forms keep a spreadsheet from reading text as a formula or a number; our exports use the second.
     if guarded := re.fullmatch(r'="(.*)"|\'(\s*[=+\-@].*)', text):
         return (guarded[1] or guarded[2] or "").strip()

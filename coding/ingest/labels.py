@@ -34,7 +34,7 @@ def why_it_has_no_code(label: Label) -> str:
         title = site_scheme().tree.title
         cause = "it may mean " + " or ".join(f"{code} ({title(code)})" for code in label.candidates)
     else:
-        cause = "no code that the batch may hold fits its words"
+        cause = "its words fit no code"
     return f"the label '{label.text}' has no code: {cause}"
 
 

@@ -1,9 +1,11 @@
 from pathlib import Path
+from uuid import uuid4
 
 from coding.exports.export import Export, ExportRequest
 from coding.ingest import batches
 from coding.ledger.decisions import Choice, decide
-from coding.models import Image
+from coding.ledger.recording import append, changing_references
+from coding.models import Decision, Image
 from coding.storage import files
 from tests.sites import drawn
 
@@ -71,6 +73,14 @@ def test_a_code_file_does_not_bring_back_a_code_that_a_reviewer_withdrew(site):
     decide(site.user("reviewer"), [Choice(image.pk, kind="reopen", replaces=KNEE)])
     assert "(it is now: uncoded)" in site.upload({}, f"1,{KNEE}").sources.get().reason
     assert not Image.objects.references().exists()
+
+
+def test_a_code_file_overrules_an_automatic_code(site):
+    image = site.upload(pictures("1.png")).images.get()
+    with changing_references() as locked:
+        append(locked, [Decision(image=image, kind="automatic", code=HAND, state="automatic", step=uuid4())])
+    site.upload({}, f"1,{KNEE}")
+    assert Image.objects.values_list("state", "code").get() == ("coded", KNEE)
 
 
 def test_a_row_is_ambiguous_even_if_one_of_its_files_failed(site):

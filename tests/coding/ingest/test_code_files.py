@@ -107,6 +107,27 @@ def test_whole_numbers_lose_the_point_that_a_data_frame_gave_them(read):
     assert read("file,code,patient\n3145.0,1121120942700.0,12.0\n") == [CodeRow(2, "3145", KNEE, None, None, "12")]
 
 
+def test_a_number_with_an_exponent_is_read_if_it_has_all_its_digits(read):
+    assert read(f"file,code,patient\n3.145E+03,{KNEE},7E+00\n") == [CodeRow(2, "3145", KNEE, None, None, "7")]
+
+
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        ("file,code\na,T12 lat", "T12 lat"),
+        ("file,class\na,3", "3"),
+        ("path,body_part,view\na,knee,lat", "knee lat"),
+        ('file,label\na,"knee\n lat"', "knee lat"),
+        ("file,code\na,knee, lat", None),
+        ("file,label\na,1121-120-94z-700", None),
+        ("file,code\na,71020", None),
+    ],
+)
+def test_words_are_a_label_and_a_mistyped_code_is_not(read, content, label):
+    [row] = read(content)
+    assert row.label == label if label else isinstance(row, BadRow)
+
+
 def test_a_second_sheet_of_codes_is_not_passed_over_in_silence(read):
     first, notice = read(workbook([["file", "code"], ["a", KNEE]], [["file", "code"], ["b", HAND]]))
     assert first.name == "a"
