@@ -16,7 +16,7 @@ __all__ = ["BadRow", "CodeRow", "UnknownColumns", "UnreadableCodeFile", "check_i
 
 OPENING_ROWS = 50
 """The header, or the first code of a list without one, is among this many rows that are not blank."""
-LONGEST = {"name": 4096, "code": 200, "finding": 64, "regions": 256, "patient": 256, "label": 200, "view": 50}
+LONGEST = {"name": 4096, "code": 200, "finding": 200, "regions": 256, "patient": 256, "label": 200, "view": 50}
 
 # Headings in lower case without spaces or punctuation. Where a file has two for one field, the earlier wins.
 HEADINGS = {

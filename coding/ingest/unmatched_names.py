@@ -5,6 +5,7 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
+from coding.ingest import archives
 from coding.ingest.code_files import TOTAL, TOTAL_REASON
 from coding.models import Source, Status
 
@@ -40,6 +41,8 @@ class Causes:
             return TOTAL_REASON
         if _DATE.fullmatch(name):
             return f"{reason}; {_DATE_REASON}"
+        if not name.isascii() and self._has_code_page_names:
+            return f"{reason}; {_CODE_PAGE_REASON}"
         if name in self._numbers_with_zeros:
             return f"{reason}; {_ZEROS_REASON}"
         return reason
@@ -48,6 +51,10 @@ class Causes:
         status, reason = Source.objects.filter(pk=source_id).values_list("status", "reason").first() or ("", "")
         outcome = "failed" if status == Status.FAILED else "was skipped"
         return f"its file was not imported, because it {outcome}: {reason}"
+
+    @cached_property
+    def _has_code_page_names(self) -> bool:
+        return self._files.filter(reason__startswith=archives.CODE_PAGE_NOTE).exists()
 
     @cached_property
     def _numbers_with_zeros(self) -> set[str]:

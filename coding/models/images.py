@@ -95,7 +95,7 @@ class Image(models.Model):
     """The current decision, also called the standing one. After an undo, it is the one before."""
     change = models.BigIntegerField(default=0, db_index=True)
     """The site's change number when something that searches depend on last changed here, or 0 if nothing has."""
-    finding = models.CharField(max_length=64, blank=True)
+    finding = models.CharField(max_length=200, blank=True)
     given_regions = models.CharField(max_length=40, null=True)  # noqa: DJ001  "" is a label: no region.
     region_bits = models.SmallIntegerField(default=0)
     """Its body regions as a bit set: the given ones, or else those of its code, or else of its predicted code."""

@@ -105,7 +105,7 @@ class ReleasedImage(models.Model):
     salt = models.CharField(max_length=32, blank=True)
     scan_digest = models.CharField(max_length=64, blank=True)
     patient = models.CharField(max_length=17, blank=True)
-    finding = models.CharField(max_length=64, blank=True)
+    finding = models.CharField(max_length=200, blank=True)
     regions = models.CharField(max_length=40, null=True)  # noqa: DJ001  As `Image.given_regions`.
     region_bits = models.SmallIntegerField(default=0)
 

@@ -75,7 +75,7 @@ CONTENTS_SCHEMA = {
         patient=_PSEUDONYM,
         study=_PSEUDONYM,
         series=_PSEUDONYM,
-        finding=_like(r"[^\x00\ud800-\udfff]{0,64}"),
+        finding=_like(r"[^\x00\ud800-\udfff]{0,200}"),
         regions={**_text(40), "type": ["string", "null"]},
         vector={"type": "string"},
     ),

@@ -81,7 +81,7 @@ def test_every_field_is_read_with_its_line(read):
         (f",{KNEE},,", "names no file"),
         (f"a;{KNEE}", "ends too soon"),
         ("a,,mass, left,body", "slipped"),
-        (f"a,,{'x' * 65},", "longer than 64"),
+        (f"a,,{'x' * 201},", "longer than 200"),
         ("a,,,torso", "not a region"),
         (f"Schädel,{KNEE},,", "not UTF-8"),
     ],

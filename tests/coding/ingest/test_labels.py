@@ -108,9 +108,10 @@ def test_two_labels_for_one_image_are_reported(site):
 
 def test_the_headings_of_public_sets_work_as_they_are(site):
     rows = "Image Index,Finding Labels,Follow-up #,Patient ID,View Position\n"
-    rows += "0.png,No Finding,0,7,PA\n1.png,Edema|Mass,1,7,AP"
+    many = "Atelectasis|Consolidation|Edema|Effusion|Emphysema|Infiltration|Mass|Pleural_Thickening"
+    rows += f"0.png,No Finding,0,7,PA\n1.png,{many},1,7,AP"
     one, two = site.upload(pictures(2), rows).images.order_by("id")
-    assert (one.finding, two.finding, one.code) == ("no finding", "edema|mass", "")
+    assert (one.finding, two.finding, one.code) == ("no finding", many.lower(), "")
     assert one.patient == two.patient is not None
 
 

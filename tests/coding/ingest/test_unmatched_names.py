@@ -1,7 +1,7 @@
 import datetime
 
 from tests.coding.ingest.test_code_files import workbook
-from tests.coding.ingest.test_row_matching import KNEE, picture
+from tests.coding.ingest.test_row_matching import KNEE, picture, zipped
 
 
 def reasons(batch):
@@ -29,3 +29,9 @@ def test_a_workbooks_date_cell_is_named_as_the_cause(site):
     listed = workbook([["file", "code"], [datetime.date(2024, 3, 1), KNEE]])
     [(_, reason)] = reasons(site.upload({"3-1.png": picture(0), "codes.xlsx": listed}))
     assert "looks like a date" in reason
+
+
+def test_an_archive_with_names_in_a_windows_code_page_is_named_as_the_cause(site):
+    archive = zipped({"XXXX_0.png": picture(0)}).replace(b"XXXX", "흉부".encode("cp949"))
+    [(_, korean), (_, other)] = reasons(site.upload({"a.zip": archive}, f"흉부_0.png,{KNEE}\nb.png,{KNEE}"))
+    assert "code page" in korean and "encoding" in korean and other == "no file has this name"
