@@ -119,4 +119,5 @@ def _check_inflated_size(file: BinaryIO) -> None:
             size += len(inflater.decompress(chunk))
             if size > limits.MAX_INFLATED_BYTES:
                 raise Unreadable(f"the deflated file expands past the limit of {limits.MAX_INFLATED_BYTES // 2**30} GB")
+        limits.check_memory(size)
     file.seek(0)

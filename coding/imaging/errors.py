@@ -7,3 +7,10 @@ class Unreadable(Exception):
 
 class NotAnImage(Exception):
     """The file holds no picture to code."""
+
+
+class NeedsMoreMemory(BaseException):
+    """Raised in a decoder with the usual memory for a large picture, which is then decoded again with more.
+
+    It is no `Exception`, so that nothing takes it for damage in the file.
+    """

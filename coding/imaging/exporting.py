@@ -16,6 +16,7 @@ from coding.imaging.pictures import as_png, fit
 from coding.imaging.rendering import Display, Lut, Rendering
 from coding.imaging.stored import StoredScan
 
+_LONGEST_SIDE = 65535
 _COPIED = ("PatientSex", "LossyImageCompression")
 _EMPTY = (
     "PatientBirthDate",
@@ -44,6 +45,8 @@ def to_dicom(
 
     The original class would need attributes that are not kept.
     """
+    if max(scan.rows, scan.columns) > _LONGEST_SIDE:
+        raise Unreadable(f"a DICOM file cannot hold more than {_LONGEST_SIDE:,} rows or columns; export it as PNG")
     pixels, rendering = exported_frame(scan, 0)
     renderings = [rendering] if scan.frames == 1 or pixels.ndim == 3 else _renderings(scan)
     if scan.frames > 1 and any((each.slope, each.intercept) != (1, 0) for each in renderings) and pixels.ndim == 2:

@@ -1,6 +1,6 @@
 """Limits on a file's size and decoding time. Sizes are checked from the header, before anything is decoded."""
 
-from coding.imaging.errors import Unreadable
+from coding.imaging.errors import NeedsMoreMemory, Unreadable
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_FRAME_PIXELS = 100_000_000
@@ -11,6 +11,19 @@ MAX_INFLATED_BYTES = 2**30
 BASE_DECODE_SECONDS = 60.0
 DECODE_SECONDS_PER_MEGABYTE = 2.0
 FRAME_TOO_LARGE = f"a frame is larger than the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
+OUT_OF_MEMORY = "decoding the file needs more memory than a decoder may use"
+
+LARGE_BYTES = 128 * 2**20
+"""A file or a decoded frame above this size is large. A process decodes one large file at a time."""
+USUAL_DECODER_BYTES = 2**30
+LARGE_DECODER_BYTES = 4 * 2**30
+may_be_large = True
+"""A decoding process sets this for each file."""
+
+
+def check_memory(needed_bytes: int) -> None:
+    if needed_bytes > LARGE_BYTES and not may_be_large:
+        raise NeedsMoreMemory
 
 
 def decode_seconds(file_bytes: int) -> float:
@@ -22,6 +35,7 @@ def check_file_size(file_bytes: int) -> None:
         raise Unreadable("empty file")
     if file_bytes > MAX_FILE_BYTES:
         raise Unreadable(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**30} GB")
+    check_memory(file_bytes)
 
 
 def check_dimensions(rows: int, columns: int, frames: int, bytes_per_pixel: int) -> None:
@@ -33,3 +47,4 @@ def check_dimensions(rows: int, columns: int, frames: int, bytes_per_pixel: int)
         raise Unreadable(f"more frames than the limit of {MAX_FRAMES:,}")
     if rows * columns * frames * bytes_per_pixel > MAX_DECODED_BYTES:
         raise Unreadable(f"the decoded pixels are larger than the limit of {MAX_DECODED_BYTES // 2**30} GB")
+    check_memory(rows * columns * bytes_per_pixel)

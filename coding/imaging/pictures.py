@@ -10,12 +10,15 @@ THUMBNAIL_SIDE = 256
 SHORTEST_HALVED_PREVIEW = 1024
 # Previews up to this size are PNG, because JPEG's blocks would show when they are enlarged.
 LOSSLESS_PREVIEW_SIDE = 320
+# Making pixels square may double their number, or raise it to this. A picture that would have more is reduced.
+MOST_STRETCHED_PIXELS = 16_000_000
 
 
 def fit(grey: np.ndarray, pixel_aspect: float, long_side: int | None = None) -> np.ndarray:
     """With square pixels, and reduced to `long_side` if it is longer."""
     height, width = grey.shape[0] * max(pixel_aspect, 1), grey.shape[1] / min(pixel_aspect, 1)
     scale = min(1, long_side / max(height, width)) if long_side else 1
+    scale = min(scale, (max(2 * grey.size, MOST_STRETCHED_PIXELS) / (height * width)) ** 0.5)
     rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
     while grey.shape != (rows, columns):
         # Never by more than half in a step, so that every pixel counts and grid lines do not alias.

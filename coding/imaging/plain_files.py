@@ -14,6 +14,7 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, UnidentifiedImageError
 
 from coding.imaging import codestreams, limits, stream_ends
+from coding.imaging.bands import bands
 from coding.imaging.errors import Unreadable
 from coding.imaging.rendering import Rendering
 from coding.imaging.source_image import Frame, SourceImage
@@ -102,7 +103,7 @@ def open_tiff(file: BinaryIO) -> SourceImage:
 
 
 def _tiff_frame(page: Any) -> Frame:
-    pixels, kind = page.asarray(maxworkers=1), page.photometric.name
+    pixels, kind = page.asarray(maxworkers=1, buffersize=2**24), page.photometric.name
     if page.axes.startswith("S"):
         pixels = np.moveaxis(pixels, 0, -1)
     if kind == "PALETTE":
@@ -156,7 +157,7 @@ def _checked(image: Image.Image) -> Image.Image:
 
 
 def _single(pixels: np.ndarray, notes: Sequence[str] = ()) -> SourceImage:
-    frame = Frame(_grey_if_colourless(pixels), Rendering())
+    frame = Frame(np.ascontiguousarray(_grey_if_colourless(pixels)), Rendering())  # A view would keep the alpha alive.
     return SourceImage(1, lambda _: frame, notes=list(notes))
 
 
@@ -165,8 +166,10 @@ def _opaque(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[2:] not in ((2,), (4,)):
         return pixels
     colour, alpha = pixels[..., :-1], pixels[..., -1:]
-    if alpha.min() != alpha.max():
-        colour = (colour * (alpha / np.float32(alpha.max()))).astype(pixels.dtype)
+    if alpha.min() != (most := alpha.max()):
+        colour = colour if colour.flags.writeable else colour.copy()
+        for band in bands(colour):
+            colour[band] = colour[band] * (alpha[band] / np.float32(most))
     return colour[..., 0] if colour.shape[2] == 1 else colour
 
 

@@ -106,8 +106,9 @@ def _read(image: SourceImage, index: int, may_narrow: bool = True) -> Frame:
         if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or pixels.dtype.kind not in "buif":
             raise Unreadable("the pixels are neither grey nor colour")
         pixels = np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="))
-        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-            pixels = np.where(finite, pixels, pixels[finite].min() if finite.any() else 0)
+        if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+            pixels, finite = np.require(pixels, requirements="W"), np.isfinite(pixels)
+            np.copyto(pixels, pixels.min(where=finite, initial=np.inf) if finite.any() else 0, where=~finite)
             image.notes.append("values that are not finite numbers were set to the lowest value")
         rendering, notes = fitting_windows.fitted(pixels, rendering, may_narrow)
         is_shown = index == image.frames // 2
@@ -123,7 +124,7 @@ def _decoding() -> Iterator[None]:
     except (Unreadable, NotAnImage):
         raise
     except MemoryError:
-        raise Unreadable("there is not enough memory to decode the file") from None
+        raise Unreadable(limits.OUT_OF_MEMORY) from None
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise Unreadable(f"the file cannot be opened: {error.strerror}") from None
     except Exception:

@@ -6,6 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from coding.imaging.bands import bands
+
 cv2.setNumThreads(1)
 
 Box = tuple[float, float, float, float]
@@ -61,7 +63,10 @@ def luma(pixels: np.ndarray) -> np.ndarray:
         return pixels
     if pixels.dtype in (np.uint8, np.uint16):
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return pixels @ np.array([0.299, 0.587, 0.114])
+    brightness = np.empty(pixels.shape[:2])
+    for band in bands(pixels):
+        brightness[band] = pixels[band] @ np.array([0.299, 0.587, 0.114])
+    return brightness
 
 
 def box_slices(box: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
@@ -85,7 +90,10 @@ class Display:
                 measured = stored[~self._padded]
         if rendering.modality_lut and measured.itemsize <= 2:
             least = int(measured.min())
-            measured = np.flatnonzero(np.bincount(measured.ravel().astype(np.intp) - least)) + least
+            occurs = np.zeros(2**16, bool)
+            for band in bands(measured):
+                occurs[measured[band].astype(np.intp) - least] = True
+            measured = np.flatnonzero(occurs) + least
         elif not rendering.modality_lut:
             measured = np.array([measured.min(), measured.max()])
         values = rendering.modality_values(measured)
@@ -161,7 +169,9 @@ class Display:
             table[values] = np.rint(self.brightness(values) * white)
             grey = cv2.LUT(stored.view(f"u{stored.itemsize}"), table)
         else:
-            grey = np.rint(self.brightness(stored) * white).astype(depth)
+            grey = np.empty(stored.shape, depth)
+            for band in bands(stored):
+                grey[band] = np.rint(self.brightness(stored[band]) * white)
         if (hidden := self.hidden()) is not None:
             grey[hidden] = 0
         return grey

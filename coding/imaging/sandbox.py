@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Literal
 
 from coding.imaging import limits
-from coding.imaging.errors import Unreadable
+from coding.imaging.errors import NeedsMoreMemory, Unreadable
 from coding.imaging.scan_info import Identity, Prepared
 
 Task = Literal["prepare", "identify"]
+Answer = Prepared | Identity | BaseException
 
 MAX_CHILDREN = 3
 START_SECONDS = 120
@@ -48,7 +49,7 @@ class _Decoder:
         finally:
             os.close(watched)
 
-    def ask(self, task: Task, source: Path, target: Path | None, seconds: float) -> Prepared | Identity | Exception:
+    def ask(self, task: Task, source: Path, target: Path | None, is_large: bool, seconds: float) -> Answer:
         assert self.process.stdin
         try:
             if not self.started:
@@ -56,7 +57,7 @@ class _Decoder:
         except (TimeoutError, EOFError):
             raise RuntimeError("the image decoder did not start; check the installation") from None
         try:
-            self.process.stdin.write(pickle.dumps((task, source.absolute(), target and target.absolute())))
+            self.process.stdin.write(pickle.dumps((task, source.absolute(), target and target.absolute(), is_large)))
             self.process.stdin.flush()
             answer = self._answer(seconds)
         except TimeoutError:
@@ -66,7 +67,7 @@ class _Decoder:
         assert answer is not None
         return answer
 
-    def _answer(self, seconds: float) -> Prepared | Identity | Exception | None:
+    def _answer(self, seconds: float) -> Answer | None:
         assert self.process.stdout
         waiting = select.poll()
         waiting.register(self.process.stdout, select.POLLIN)
@@ -88,6 +89,7 @@ class _Decoder:
 
 _idle: list[_Decoder] = []
 _free_slots = threading.BoundedSemaphore(MAX_CHILDREN)
+_one_large_file = threading.Lock()
 
 
 def prepare_safely(source: Path, target: Path | None) -> Prepared:
@@ -109,20 +111,29 @@ def identify_safely(source: Path) -> Identity:
 
 def _run(task: Task, source: Path, target: Path | None) -> Prepared | Identity:
     try:
+        return _run_in_child(task, source, target, is_large=False)
+    except NeedsMoreMemory:
+        # It waits without a slot, so that usual files pass it.
+        with _one_large_file:
+            return _run_in_child(task, source, target, is_large=True)
+
+
+def _run_in_child(task: Task, source: Path, target: Path | None, is_large: bool) -> Prepared | Identity:
+    try:
         seconds = limits.decode_seconds(source.stat().st_size)
     except OSError as error:
         raise Unreadable(f"the file cannot be opened: {error.strerror}") from None
     with _free_slots:
         decoder = _idle_or_new_decoder()
         try:
-            answer = decoder.ask(task, source, target, seconds)
+            answer = decoder.ask(task, source, target, is_large, seconds)
         except BaseException:
             decoder.stop()
             if target and target.is_file():
                 target.unlink()
             raise
         _idle.append(decoder)
-    if isinstance(answer, Exception):
+    if isinstance(answer, BaseException):
         raise answer
     return answer
 
@@ -153,8 +164,8 @@ def stop_idle_decoders() -> None:
 
 def _forget_decoders() -> None:
     """A forked worker must not share its parent's children."""
-    global _free_slots
-    _free_slots = threading.BoundedSemaphore(MAX_CHILDREN)
+    global _free_slots, _one_large_file
+    _free_slots, _one_large_file = threading.BoundedSemaphore(MAX_CHILDREN), threading.Lock()
     while _idle:
         _idle.pop().close_pipes()
 

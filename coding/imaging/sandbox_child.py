@@ -9,7 +9,8 @@ import signal
 import sys
 from pathlib import Path
 
-from coding.imaging.errors import NotAnImage, Unreadable
+from coding.imaging import limits
+from coding.imaging.errors import NeedsMoreMemory, NotAnImage, Unreadable
 from coding.imaging.prepare import identify, prepare
 from coding.imaging.scan_info import Identity, Prepared
 
@@ -28,10 +29,20 @@ def _die_with_parent(parent_alive_pipe: int) -> None:
         sys.exit()
 
 
-def _answer(task: str, source: Path, target: Path | None) -> Prepared | Identity | Exception:
+def _limit_memory(is_large: bool) -> None:
+    limits.may_be_large = is_large
+    wanted = limits.LARGE_DECODER_BYTES if is_large else limits.USUAL_DECODER_BYTES
+    ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]  # Negative if there is none.
+    resource.setrlimit(resource.RLIMIT_DATA, (wanted if ceiling < 0 else min(wanted, ceiling), ceiling))
+
+
+def _answer(task: str, source: Path, target: Path | None, is_large: bool) -> Prepared | Identity | BaseException:
+    _limit_memory(is_large)
     try:
         return identify(source) if task == "identify" else prepare(source, target)
-    except (Unreadable, NotAnImage, OSError) as error:
+    except MemoryError:
+        return Unreadable(limits.OUT_OF_MEMORY)
+    except (Unreadable, NotAnImage, NeedsMoreMemory, OSError) as error:
         return error
 
 
@@ -46,6 +57,7 @@ def main() -> None:
     while True:
         answers.write(pickle.dumps(answer))
         answers.flush()
+        del answer
         answer = _answer(*pickle.load(sys.stdin.buffer))
 
 

@@ -77,9 +77,11 @@ def write_scan(target: Path, header: Header, frames: Iterable[Frame | tuple[np.n
 
 
 def _write_block(file: BinaryIO, pixels: np.ndarray) -> tuple[int, int, int]:
-    offset, block = file.tell(), packed(pixels)
-    file.write(block)
-    return offset, len(block), zlib.crc32(block)
+    offset, checksum = file.tell(), 0
+    for piece in packed(pixels):
+        file.write(piece)
+        checksum = zlib.crc32(piece, checksum)
+    return offset, file.tell() - offset, checksum
 
 
 def discard(target: Path) -> None:

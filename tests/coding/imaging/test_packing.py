@@ -19,10 +19,10 @@ SHAPES = st.builds(
 @given(arrays(TYPES, SHAPES))
 def test_every_frame_comes_back_bit_for_bit_and_is_itself_left_alone(pixels):
     before = pixels.tobytes()
-    back = unpacked(packed(pixels), list(pixels.shape), pixels.dtype)
+    back = unpacked(b"".join(packed(pixels)), list(pixels.shape), pixels.dtype)
     assert (back.shape, back.dtype, back.tobytes(), pixels.tobytes()) == (pixels.shape, pixels.dtype, before, before)
 
 
 def test_the_layout_is_the_documented_one():
-    block = packed(np.array([[1000, 1001, 999], [0, 65535, 300]], np.uint16))
+    block = b"".join(packed(np.array([[1000, 1001, 999], [0, 65535, 300]], np.uint16)))
     assert list(imagecodecs.zstd_decode(block)) == [104, 129, 126, 128, 127, 173, 4, 0, 0, 0, 0, 1]

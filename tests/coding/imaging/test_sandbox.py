@@ -62,7 +62,7 @@ from coding.imaging import sandbox
 sandbox.prepare_safely(Path(sys.argv[1]), None)
 assert "pydicom" not in sys.modules
 child = sandbox._idle[0].process
-child.stdin.write(pickle.dumps(tuple(map(Path, sys.argv[1:]))))
+child.stdin.write(pickle.dumps(("prepare", *map(Path, sys.argv[1:]), False)))
 child.stdin.flush()
 print(child.pid, flush=True)
 input()
