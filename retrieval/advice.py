@@ -1,8 +1,9 @@
 """Turn a ranking into suggestions, taking in the DICOM header and the characters that are fixed for a batch."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 
 from retrieval.confidence import Calibration, novelty
 from retrieval.ranking import Ranking
@@ -29,14 +30,25 @@ class Suggestion:
 @dataclass(frozen=True)
 class Advice:
     suggestions: list[Suggestion]
-    axis_confidence: dict[str, float]
-    """The chance that each axis of the first suggestion is right."""
-    sure_part: str
-    """A pattern: the first suggestion's characters that reach SURE."""
     unfamiliar: bool
     novelty: float
     header_conflicts: list[str]
     """The axes on which the header contradicts the first suggestion."""
+    _by_character: Callable[[], list[list[float]]] = field(default=lambda: [[0.0]] * len(AXES), compare=False)
+    """Called only when needed: stored predictions do without it, and it takes half of the time."""
+
+    @cached_property
+    def axis_confidence(self) -> dict[str, float]:
+        """The chance that each axis of the first suggestion is right."""
+        return {axis: by_depth[-1] for axis, by_depth in zip(AXES, self._by_character(), strict=True)}
+
+    @cached_property
+    def sure_part(self) -> str:
+        """A pattern: the first suggestion's characters that reach SURE."""
+        if not self.suggestions:
+            return UNKNOWN
+        parts = zip(self.suggestions[0].code.split("-"), self._by_character(), strict=True)
+        return "-".join(_sure_start(*pair) for pair in parts)
 
 
 def advise(
@@ -56,7 +68,7 @@ def advise(
     if from_pixels:
         outcomes = _weighed_by_header(from_pixels, header, fixed)
     elif header == fixed == UNKNOWN:
-        return Advice([], dict.fromkeys(AXES, 0.0), UNKNOWN, calibration.unfamiliar(ranking), novelty(ranking), [])
+        return Advice([], calibration.unfamiliar(ranking), novelty(ranking), [])
     else:
         outcomes = [(header.replace("*", "0"), "", HEADER_ALONE)]
 
@@ -69,16 +81,13 @@ def advise(
     codes = sorted(chances, key=lambda code: -chances[code])
     unfamiliar = calibration.unfamiliar(ranking)
     trusted = bool(ranking.evidence) and not unfamiliar
-    by_character = _confidence_by_character(
-        codes[0], chances, fixed, calibration.still_right if trusted else (0.0,) * len(UNKNOWN)
-    )
+    still_right = calibration.still_right if trusted else (0.0,) * len(UNKNOWN)
     return Advice(
         [Suggestion(code, chances[code], from_mirrors[code] > chances[code] / 2) for code in codes[:most]],
-        {axis: by_depth[-1] for axis, by_depth in zip(AXES, by_character, strict=True)},
-        "-".join(_sure_start(*pair) for pair in zip(codes[0].split("-"), by_character, strict=True)),
         unfamiliar,
         novelty(ranking),
         list(_conflicts(codes[0], header)),
+        partial(_confidence_by_character, codes[0], chances, fixed, still_right),
     )
 
 
@@ -91,16 +100,23 @@ def _weighed_by_header(chances: dict[str, float], header: str, fixed: str) -> li
         "*" * len(hint) if settled.rstrip("*") and (_differ(hint, settled) or _starts(settled, hint)) else hint
         for hint, settled in zip(header.split("-"), fixed.split("-"), strict=True)
     )
-    conflicts = {code: _conflicts(code, open_header) for code in chances}
     # If the header contradicts every candidate's technique (film references, a digital image), penalise none.
-    excused = {"technique"} if all("technique" in axes for axes in conflicts.values()) else set()
+    excused = all("technique" in _conflicts(code, open_header) for code in chances)
     outcomes = []
     for code, chance in chances.items():
-        weighed = chance * max(CONFLICT_WEIGHT ** len(set(conflicts[code]) - excused), LEAST_WEIGHT)
-        filled = code if set(conflicts[code]) - {"technique"} else _filled_from_header(code, open_header)
+        weight, filled = _under_header(code, open_header, excused)
+        weighed = chance * weight
         outcomes += [(filled, code, weighed * HEADER_RIGHT), (code, code, weighed * (1 - HEADER_RIGHT))]
     total = sum(chance for _, _, chance in outcomes) + 1 - sum(chances.values())
     return [(code, source, chance / total) for code, source, chance in outcomes]
+
+
+@lru_cache(maxsize=16384)
+def _under_header(code: str, header: str, technique_is_excused: bool) -> tuple[float, str]:
+    """The factor for a candidate's odds, and the candidate with any characters that the header adds."""
+    conflicts = _conflicts(code, header)
+    weight = max(CONFLICT_WEIGHT ** (len(conflicts) - technique_is_excused), LEAST_WEIGHT)
+    return weight, code if set(conflicts) - {"technique"} else _filled_from_header(code, header)
 
 
 def _starts(part: str, start: str) -> bool:
@@ -118,7 +134,6 @@ def _conflicts(code: str, header: str) -> tuple[str, ...]:
     return tuple(axis for axis, part, hint in parts if _differ(part, hint))
 
 
-@lru_cache(maxsize=4096)
 def _filled_from_header(code: str, header: str) -> str:
     parts = zip(code.split("-"), header.split("-"), strict=True)
     return "-".join(hint.replace("*", "0") if _starts(hint, part) else part for part, hint in parts)

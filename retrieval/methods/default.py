@@ -24,7 +24,7 @@ FETCHED = 2000
 """How many vectors a larger search loads. Among 100,000 references, 1 first answer in 400 is then not the exact one."""
 ILLUSTRATED = 3
 """This many of the best labels each get an image among those shown."""
-_QUERIES_AT_ONCE = 256
+_QUERIES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ class Default(Method):
         """Rank each query among these rows, which are all `available` ones or a shortlist of them."""
         rows = rows[np.argsort(references.ids[rows])]
         ids, patient_of = references.ids[rows], references.patients[rows]
-        regression = Regression(references.features_of(rows), self.ridge, len(queries))
         ballot = Ballot(references, rows, self.related_codes)
+        regression = Regression(references.features_of(rows), ballot.own, self.ridge, len(queries))
         per_label = np.bincount(ballot.own)
         labels = np.count_nonzero(per_label) if available == len(rows) else references.labels_in_use()
 
@@ -107,9 +107,12 @@ class Default(Method):
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             block = index.as_float32(queries[start : start + _QUERIES_AT_ONCE])
             squared = squared_distances(block, regression.vectors)
-            for place, query in enumerate(block):
+            rankings = {}
+            # Like queries follow one another, so that they find their part of the kernel in the processor's cache.
+            for place in np.argsort(ballot.own[squared[0].argmin(1)]).tolist():
                 left_out = rows[:0] if patients is None else np.flatnonzero(patient_of == patients[start + place])
-                yield rank(query, squared[:, place], left_out)
+                rankings[place] = rank(block[place], squared[:, place], left_out)
+            yield from (rankings[place] for place in range(len(block)))
 
 
 def _shown(labels: NDArray[np.intp], squared: Values, likely: list[int], k: int) -> list[int]:

@@ -44,16 +44,19 @@ class Regression:
 
     By symmetry the system of n images and n mirrors splits into two of n: one for the sums of their weights, and one
     for the differences. For many queries, it is quicker to compute both kernels once among all the vectors.
+    They are then stored by `groups`, such as labels, so that a query's neighbours lie close together in memory.
     """
 
-    def __init__(self, vectors: Features, ridge: float, queries: int) -> None:
+    def __init__(self, vectors: Features, groups: Places, ridge: float, queries: int) -> None:
         self.vectors, self.ridge = index.as_float32(vectors), ridge
         count, self._kernels = len(vectors), None
         if queries * min(count, FITTED) ** 2 > count**2:
+            order = np.argsort(groups, kind="stable")
+            self._slots, grouped = np.argsort(order), self.vectors[order]
             self._kernels = np.empty((2, count, count), np.float32)
             for start in range(0, count, _KERNEL_ROWS):
                 end = start + _KERNEL_ROWS
-                block = _kernels(self.vectors[start:end], self.vectors[:end])
+                block = _kernels(grouped[start:end], grouped[:end])
                 self._kernels[:, start:end, :end], self._kernels[:, :end, start:end] = block, block.mT
 
     def nearest(self, query: Values, squared: Values, count: int) -> Places:
@@ -81,7 +84,8 @@ class Regression:
             vectors = self.vectors[places]
             kernels = list(_kernels(vectors, vectors))
         else:
-            pairs = places[:, None] * len(self.vectors) + places
+            slots = self._slots[places]
+            pairs = slots[:, None] * len(self.vectors) + slots
             kernels = [kernel.take(pairs, mode="clip") for kernel in self._kernels]
         plain, mirrored = towards = np.exp(-DECAY * squared)
         sums, differences = self._solve(kernels[0], plain + mirrored), self._solve(kernels[1], plain - mirrored)
