@@ -9,18 +9,21 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, cast
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Q, QuerySet
 from rest_framework import serializers
 
-from coding.errors import invalid_input
-from coding.models import Batch, Image, State, Tally
+from coding.errors import Refused, invalid_input
+from coding.models import Batch, How, Image, State, Tally
 from coding.models.images import ImageQuerySet
+from coding.models.origins import PREDICTED_STATES, Origin
+from coding.site.code_matching import LONGEST_TEXT, code_matcher, codes_matching
 from retrieval.scheme import AXES
 from retrieval.scheme.regions import REGIONS, region_bits
 
-CODE_PREFIX = r"^[0-9A-Za-z*-]{1,16}$"
 LARGEST_ID = 2**63 - 1
 BATCHES_IN_MENU = 200
+_CODE_OR_WORDS = "The start of a code, in which * stands for any character, or words such as left knee."
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class ImageFilter:
     apply: Callable[[ImageQuerySet, Any], QuerySet[Image]]
     needs_code: bool = False
     """Only coded images can match. Bulk confirmation leaves such a filter out, and the queue serves coded images."""
+    needs_prediction: bool = False
+    """Only uncoded and automatic images can match."""
     is_free_text: bool = False
     """The value could be a patient's name, so the audit trail does not record it."""
     menu: Callable[[], Iterable[tuple[Any, str]]] | None = None
@@ -57,22 +62,45 @@ def _in_region(images: ImageQuerySet, region: str) -> QuerySet[Image]:
     return images.filter(region_bits__in=[bits for bits in range(2 ** len(REGIONS)) if bits & region_bits(region)])
 
 
+def _with_origin(images: ImageQuerySet, origin: str) -> QuerySet[Image]:
+    if origin == Origin.AUTOMATIC:
+        return images.filter(state=State.AUTOMATIC)
+    imported = Q(decision__how=How.IMPORT)
+    return images.filter(imported if origin == Origin.IMPORT else ~imported, state=State.CODED)
+
+
+def _predicted(images: ImageQuerySet) -> QuerySet[Image]:
+    return images.filter(state__in=PREDICTED_STATES).exclude(predicted_code="")
+
+
+def _predicted_codes_matching(text: str) -> list[str]:
+    """The index is walked from one predicted code to the next, so that no query reads all the images."""
+    following = "SELECT MIN(predicted_code) FROM coding_image WHERE state = %s AND predicted_code > found.code"
+    walk = f"SELECT CAST('' AS text) UNION ALL SELECT CAST(({following}) AS text) FROM found WHERE code IS NOT NULL"
+    codes: set[str] = set()
+    with connection.cursor() as cursor:
+        for state in PREDICTED_STATES:
+            cursor.execute(f"WITH RECURSIVE found(code) AS ({walk}) SELECT code FROM found", [state.value])
+            codes.update(code for (code,) in cursor.fetchall() if code)
+    return list(filter(code_matcher(text, codes), codes))
+
+
+def _confidence_field(label: str, help_text: str) -> serializers.FloatField:
+    messages: dict[str, Any] = dict.fromkeys(("invalid", "min_value", "max_value"), "Give a number from 0 to 1.")
+    return serializers.FloatField(min_value=0, max_value=1, label=label, help_text=help_text, error_messages=messages)
+
+
 IMAGE_FILTERS = {
     "state": ImageFilter(
         choice_field([state for state in State.values if state != State.ERASED], label="State"),
         lambda images, state: images.filter(state=state),
     ),
     "code": ImageFilter(
-        serializers.RegexField(
-            CODE_PREFIX,
-            label="Code starts with",
-            help_text="The start of a code; * stands for any character.",
-            error_messages={"invalid": "Give the start of a code, such as 1121-12 or ****-***-94."},
-        ),
-        lambda images, prefix: images.with_code_prefix(prefix),
+        serializers.CharField(max_length=LONGEST_TEXT, label="Code or words", help_text=_CODE_OR_WORDS),
+        lambda images, text: images.filter(code__in=codes_matching(text)),
         needs_code=True,
-        placeholder="****-***-94",
-        width=16,
+        placeholder="left knee, 1121-12",
+        width=18,
     ),
     "batch": ImageFilter(
         serializers.IntegerField(min_value=1, max_value=LARGEST_ID, label="Batch", help_text="The id of a batch."),
@@ -98,6 +126,32 @@ IMAGE_FILTERS = {
         lambda images, finding: images.filter(finding=finding.lower()),
         is_free_text=True,
     ),
+    "origin": ImageFilter(
+        choice_field(Origin.values, label="Origin of the code", help_text="Where the code came from."),
+        _with_origin,
+        needs_code=True,
+    ),
+    "predicted_code": ImageFilter(
+        serializers.CharField(max_length=LONGEST_TEXT, label="Predicted code", help_text=_CODE_OR_WORDS),
+        lambda images, text: _predicted(images).filter(predicted_code__in=_predicted_codes_matching(text)),
+        needs_prediction=True,
+        width=16,
+    ),
+    # Confidences are shown with four decimals, and an image that shows 0.95 must pass a limit of 0.95.
+    "min_confidence": ImageFilter(
+        _confidence_field("Confidence from", "The lowest confidence of the predicted code, from 0 to 1."),
+        lambda images, least: _predicted(images).filter(confidence__gte=least - 0.00005),
+        needs_prediction=True,
+        placeholder="0",
+        width=5,
+    ),
+    "max_confidence": ImageFilter(
+        _confidence_field("Confidence up to", "The highest confidence of the predicted code, from 0 to 1."),
+        lambda images, most: _predicted(images).filter(confidence__lt=most + 0.00005),
+        needs_prediction=True,
+        placeholder="1",
+        width=5,
+    ),
 }
 
 
@@ -116,14 +170,15 @@ def given_filters(values: Mapping[str, Any], names: Iterable[str] = IMAGE_FILTER
 
 def filtered(images: QuerySet[Image], values: Mapping[str, Any]) -> ImageQuerySet:
     """Apply the filters that `values` sets, and ignore its other keys. An invalid value is refused."""
-    errors = {}
+    errors: dict[str, Any] = {}
     for name, text in given_filters(values).items():
         try:
             value = IMAGE_FILTERS[name].field.run_validation(text)
+            images = IMAGE_FILTERS[name].apply(cast(ImageQuerySet, images), value)
         except serializers.ValidationError as error:
             errors[name] = error.detail
-        else:
-            images = IMAGE_FILTERS[name].apply(cast(ImageQuerySet, images), value)
+        except Refused as error:
+            errors[name] = [str(error)]
     if errors:
         raise invalid_input(errors)
     return cast(ImageQuerySet, images)
@@ -131,6 +186,11 @@ def filtered(images: QuerySet[Image], values: Mapping[str, Any]) -> ImageQuerySe
 
 def selects_by_code(filters: Mapping[str, Any]) -> bool:
     return any(IMAGE_FILTERS[name].needs_code for name in given_filters(filters))
+
+
+def state_with_code(filters: Mapping[str, Any]) -> State:
+    """The state that is meant where a task takes images with a code: automatic ones only if a filter asks for them."""
+    return State.AUTOMATIC if filters.get("origin") == Origin.AUTOMATIC else State.CODED
 
 
 def for_audit_trail(filters: Mapping[str, Any]) -> dict[str, Any]:

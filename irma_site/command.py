@@ -12,6 +12,7 @@ usage: irma COMMAND [--help]
   serve      Run the web server and its workers
   import     Import images, folders, ZIP archives and code files
   suggest    Suggest codes for files, storing nothing
+  sort       Copy files into a folder for each suggested code
   evaluate   Measure a method on the references, or on an outside test set
   compare    Measure every method on the references
   suspects   List coded images, most doubtful first

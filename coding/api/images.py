@@ -22,6 +22,7 @@ from coding.filters import FiltersSerializer, filtered
 from coding.imaging.errors import Unreadable
 from coding.ledger.decisions import Choice, code_seen_by, decide
 from coding.models import Flag, How, Image, Role, State, User
+from coding.models.origins import Origin, origin_of, shown_prediction
 from coding.privacy import erasing
 from coding.site.scheme import SiteScheme, site_scheme
 from coding.storage import files
@@ -49,10 +50,15 @@ def image_json(image: Image, user: User, scheme: SiteScheme) -> dict[str, Any]:
     code = code_seen_by(user, image)
     described = scheme.describe(code) if code else {}
     hidden = image.state == State.SECOND_READING and not code
+    how = image.decision.how if image.state == State.CODED and image.decision else None
+    predicted_code, confidence = shown_prediction(image.state, image.predicted_code, image.confidence)
     return {
         "id": image.pk,
         **{key: described.get(key) for key in ("code", "title", "words", "terms")},
         "state": image.state,
+        "origin": origin_of(image.state, how),
+        "predicted_code": predicted_code,
+        "confidence": confidence,
         "batch": image.batch_id,
         "created": image.created,
         "demo": image.demo,
@@ -75,6 +81,11 @@ class ImageSerializer(Serializer):
     words = WordsSerializer(allow_null=True)
     terms = TermsSerializer(allow_null=True)
     state = serializers.ChoiceField(State.values)
+    origin = serializers.ChoiceField(Origin.values, allow_blank=True, help_text="Of the code; empty if it has none.")
+    predicted_code = serializers.CharField(
+        allow_null=True, help_text="The automatic code, or the first suggestion for an uncoded image."
+    )
+    confidence = serializers.FloatField(allow_null=True, help_text="The chance that the predicted code is right.")
     batch = serializers.IntegerField()
     created = serializers.DateTimeField()
     demo = serializers.BooleanField()
@@ -115,7 +126,8 @@ class ImageList(ListAPIView[Image]):
     def get_queryset(self) -> QuerySet[Image]:
         if getattr(self, "swagger_fake_view", False):
             return Image.objects.none()
-        return filtered(Image.objects.visible_to(user_of(self.request)), self.request.query_params)
+        images = Image.objects.visible_to(user_of(self.request)).select_related("decision")
+        return filtered(images, self.request.query_params)
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page, scheme = self.paginate_queryset(self.get_queryset()) or [], site_scheme()

@@ -16,6 +16,7 @@ from coding.storage.scratch import scratch_folder
 from coding.storage.zipping import ZipStream, blocks_of
 
 _LABELS = {"image_id": "<i8", "code": "<U16", "patient": "<U17", "split": "<U10"}
+_LABELS |= {"state": "<U14", "origin": "<U9", "predicted_code": "<U16", "confidence": "<f8"}
 
 
 def as_npy(export: Export) -> Iterator[bytes]:
@@ -44,8 +45,9 @@ def _arrays(export: Export) -> Iterator[dict[str, Iterator[bytes]]]:
                 spools["vectors"].write(fetch_vectors(descriptor, ids).tobytes())
             except VectorGone:
                 raise ExportOutdated("An image changed while this export was being written. Export again.") from None
+            rows = [row._replace(predicted_code=row.predicted_code or "") for row in chunk]
             for name, dtype in _LABELS.items():
-                spools[name].write(np.array([getattr(row, name) for row in chunk], dtype).tobytes())
+                spools[name].write(np.array([getattr(row, name) for row in rows], dtype).tobytes())
         vectors = _npy(spools["vectors"], np.dtype(descriptor.dtype).str, export.written, descriptor.length)
         yield {"vectors": vectors} | {name: _npy(spools[name], kind, export.written) for name, kind in _LABELS.items()}
 

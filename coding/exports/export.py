@@ -11,12 +11,12 @@ from django.utils.text import slugify
 
 from coding.errors import Conflict, Forbidden, Refused
 from coding.exports.formats import FORMATS
-from coding.exports.selection import Row, Selection
+from coding.exports.selection import CODED_OR_AUTOMATIC, Row, Selection
 from coding.exports.splits import assign_splits
 from coding.exports.withdrawn_images import every_withdrawal
 from coding.filters import for_audit_trail
 from coding.jobs.queue import Progress
-from coding.models import AuditEvent, Image, Release, Site, User
+from coding.models import AuditEvent, Image, Release, Site, State, User
 from coding.site.scheme import site_scheme
 
 MAX_WITHHELD_LISTED = 200
@@ -57,6 +57,8 @@ class Export:
         if request.format == "release" and (not self.release or any(request.filters.values())):
             raise Refused("A release archive holds one whole release: name the release, and no filter.")
         self.selection = Selection(request.filters, self.release, request.demo)
+        if request.format == "imageclef" and self.selection.state in (State.AUTOMATIC, CODED_OR_AUTOMATIC):
+            raise Refused("An ImageCLEF list cannot mark a code as automatic. Choose CSV.")
         if request.format == "xlsx" and self.selection.rows.values("pk")[MAX_WORKBOOK_ROWS:].exists():
             raise Refused(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Choose CSV, or narrow the filter.")
         self.site = Site.current()
@@ -83,7 +85,7 @@ class Export:
 
     def chunks(self) -> Iterator[bytes]:
         if not self.release:
-            assign_splits()
+            assign_splits(automatic=self.selection.has_automatic)
         elif self.request.format != "release":
             self._note_withdrawn(self.release)
         self.total = self.selection.rows.count()

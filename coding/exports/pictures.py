@@ -9,7 +9,7 @@ from uuid import UUID
 
 from coding.exports.export import Export
 from coding.exports.selection import Row
-from coding.exports.tables import COLUMNS, cells_of, csv_lines, json_lines
+from coding.exports.tables import COLUMNS, OF_STATE, cells_of, csv_lines, json_lines
 from coding.exports.withdrawn_images import every_withdrawal
 from coding.imaging import exporting
 from coding.imaging.errors import Unreadable
@@ -22,7 +22,7 @@ from coding.storage.scratch import scratch_folder
 from coding.storage.zipping import ZipStream, blocks_of
 
 NO_SPLIT = "unassigned"
-_COLUMNS = ("file_name", *COLUMNS)
+_COLUMNS = ("file_name", *COLUMNS, *OF_STATE)
 
 Convert = Callable[[StoredScan, Image, Row, IO[bytes]], object]
 
@@ -68,7 +68,8 @@ def _archive(export: Export, extension: str, convert: Convert) -> Iterator[bytes
             cells = cells_of(export.scheme, row)
             note("labels.csv", csv_lines([(f"{folder}/{name}", *cells)]))
             # As JSON, since the loader guesses a CSV column's type for each split, and fails when its guesses differ.
-            note(f"{folder}/metadata.jsonl", json_lines(_COLUMNS, [(name, *cells)]))
+            # For the same reason, no confidence is null.
+            note(f"{folder}/metadata.jsonl", json_lines(_COLUMNS, [(name, *cells[:-1], row.confidence or 0.0)]))
             export.count(row.image_id)
         for name, table in tables.items():
             yield from archive.add(name, blocks_of(table))

@@ -3,21 +3,27 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.functions import Coalesce
 
 from coding.errors import Refused
-from coding.filters import IMAGE_FILTERS, filtered, given_filters, leaves_unspecified
-from coding.models import Image, Release, State
-from coding.models.images import starts_like
+from coding.filters import IMAGE_FILTERS, filtered, given_filters, leaves_unspecified, state_with_code
+from coding.models import Decision, DecisionKind, How, Image, Release, State
+from coding.models.origins import origin_of, shown_prediction
 from coding.models.releases import Partition
+from coding.site.code_matching import code_matcher
 from coding.site.pseudonyms import format_pseudonym
 from coding.storage.chunks import in_chunks
 
 ANY_STATE = "any"
-STATES = [*(state for state in State.values if state != State.ERASED), ANY_STATE]
+CODED_OR_AUTOMATIC = "coded_or_automatic"
+STATES = [*(state for state in State.values if state != State.ERASED), CODED_OR_AUTOMATIC, ANY_STATE]
 FILTERS = (*IMAGE_FILTERS, "split")
 
 SIDE_IN_USE = Case(When(split__apart=False, then=F("split__side")), default=Value(""))
+_ONLY_AUTOMATIC = Q(state=State.AUTOMATIC, finding="", given_regions=None)
+_SIDE_EXPORTED = Case(When(_ONLY_AUTOMATIC & ~Q(split__side=Partition.TRAIN), then=Value("")), default=SIDE_IN_USE)
+"""A model may learn from an automatic code, but is never to be measured against one."""
 
 
 class Row(NamedTuple):
@@ -28,6 +34,10 @@ class Row(NamedTuple):
     patient: str
     split: str
     modality: str
+    state: str
+    origin: str
+    predicted_code: str | None = None
+    confidence: float | None = None
 
 
 def export_filters(values: Mapping[str, Any]) -> dict[str, str]:
@@ -40,29 +50,64 @@ class Selection:
 
     def __init__(self, filters: Mapping[str, Any], release: Release | None = None, demo: bool = False) -> None:
         given = export_filters(filters)
-        state, side = given.pop("state", State.CODED), given.pop("split", None)
+        state, side = given.pop("state", state_with_code(given)), given.pop("split", None)
         if side and side not in Partition.values:
             raise Refused(f"split: choose from {', '.join(Partition.values)}.")
-        images = filtered(Image.objects.kept(), given if state == ANY_STATE else {**given, "state": state})
+        _check_can_match(state, given)
+        self.state = state
+        self.has_automatic = not release and state in (State.AUTOMATIC, CODED_OR_AUTOMATIC, ANY_STATE)
+        if state == CODED_OR_AUTOMATIC:
+            images = filtered(Image.objects.filter(state__in=[State.CODED, State.AUTOMATIC]), given)
+        else:
+            images = filtered(Image.objects.kept(), given if state == ANY_STATE else {**given, "state": state})
         self.release = release
         self.rows: QuerySet[Any]
         if release is None:
-            self.rows = images.filter(demo=demo).annotate(side=SIDE_IN_USE)
+            self.rows = images.filter(demo=demo).annotate(side=_SIDE_EXPORTED)
         elif demo or state not in (State.CODED, ANY_STATE):
             raise Refused("A release holds only real references. Leave out the state and the demo, or the release.")
         else:
-            self.rows = _released(release, given).annotate(side=F("split"))
+            self.rows = _released(release, given).annotate(side=F("split"), how=_how_decided(release))
         if side:
             self.rows = self.rows.filter(side=side)
 
     def chunks(self) -> Iterator[list[Row]]:
         if self.release:
-            columns = "code", "finding", "regions", "patient", "side", "image__modality"
+            columns = "code", "finding", "regions", "patient", "side", "image__modality", "how"
             for chunk in in_chunks(self.rows, "image_id", *columns):
-                yield list(map(Row._make, chunk))
+                yield [
+                    Row._make((*row[:7], State.CODED.value, origin_of(State.CODED, row[7]), None, None))
+                    for row in chunk
+                ]
         else:
-            for chunk in in_chunks(self.rows, "pk", "code", "finding", "given_regions", "patient", "side", "modality"):
-                yield [Row._make((*row[:4], format_pseudonym(row[4]), *row[5:])) for row in chunk]
+            labels = "code", "finding", "given_regions", "patient", "side", "modality"
+            for chunk in in_chunks(self.rows, "pk", *labels, "state", "decision__how", "predicted_code", "confidence"):
+                yield list(map(_row_of_image, chunk))
+
+
+def _row_of_image(values: tuple[Any, ...]) -> Row:
+    *labels, patient, side, modality, state, how, predicted_code, confidence = values
+    prediction = shown_prediction(state, predicted_code, confidence)
+    return Row._make((*labels, format_pseudonym(patient), side, modality, state, origin_of(state, how), *prediction))
+
+
+def _check_can_match(state: str, given: Mapping[str, str]) -> None:
+    """Refuse to look for predictions among the references, which would quietly give an empty file."""
+    by_prediction = any(IMAGE_FILTERS[name].needs_prediction for name in given)
+    if state == State.CODED and (by_prediction or state_with_code(given) == State.AUTOMATIC):
+        raise Refused("References have no predicted or automatic code. Choose the state automatic, uncoded or any.")
+
+
+def _how_decided(release: Release) -> Value | Coalesce:
+    """How a released image had got its code when the release was cut. Later decisions do not change it."""
+    if release.batch_id:
+        return Value(How.IMPORT.value)
+    giving = Decision.objects.filter(image=OuterRef("image"), code=OuterRef("code"), state=State.CODED)
+    hows = giving.exclude(kind=DecisionKind.UNDO).values("how")
+    standing = hows.filter(at__lte=release.created).exclude(
+        Exists(Decision.objects.filter(previous=OuterRef("pk"), kind=DecisionKind.UNDO, at__lte=release.created))
+    )
+    return Coalesce(Subquery(standing.order_by("-id")[:1]), Subquery(hows.order_by("id")[:1]))
 
 
 def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:
@@ -70,7 +115,7 @@ def _released(release: Release, given: dict[str, str]) -> QuerySet[Any]:
     rows: QuerySet[Any] = release.images.standing()
     prefix, axis = given.pop("code", ""), given.pop("unspecified", "")
     if prefix or axis:
-        codes = (code for code in release.card["codes"] if starts_like(code, prefix))
+        codes = filter(code_matcher(prefix, release.card["codes"]), release.card["codes"])
         rows = rows.filter(code__in=[c for c in codes if not axis or leaves_unspecified(c, axis)])
     labels: dict[str, str] = {name: given.pop(name) for name in ("region", "finding") if name in given}
     return filtered(rows.filter(image__in=filtered(Image.objects.all(), given)) if given else rows, labels)

@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import Count, F, Q, QuerySet
 
 from coding.ledger.recording import changing_references
-from coding.models import Image
+from coding.models import Image, State
 from coding.models.images import group_of
 from coding.models.releases import Partition
 from coding.storage.chunks import in_chunks
@@ -42,10 +42,18 @@ class _Candidate(NamedTuple):
     split__side: str | None
 
 
-def assign_splits() -> None:
-    """Give a side to each labelled image that has none, and recheck those whose patient may have changed."""
-    labelled = Image.objects.filter(Q(code__gt="") | Q(finding__gt="") | Q(given_regions__isnull=False))
-    due = labelled.filter(Q(split=None) | Q(split__change__lt=F("change")))
+def assign_splits(*, automatic: bool = False) -> None:
+    """Give a side to each labelled image that has none, and recheck those whose patient may have changed.
+
+    Automatic images get theirs only for an export that holds them, and after the images that people labelled.
+    """
+    _assign_due(Image.objects.filter(Q(code__gt="") | Q(finding__gt="") | Q(given_regions__isnull=False)))
+    if automatic:
+        _assign_due(Image.objects.filter(state=State.AUTOMATIC))
+
+
+def _assign_due(images: QuerySet[Image]) -> None:
+    due = images.filter(Q(split=None) | Q(split__change__lt=F("change")))
     counts = None
     for chunk in in_chunks(due, "pk", "change", size=CHUNK):
         if counts is None:

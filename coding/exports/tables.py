@@ -18,41 +18,42 @@ from retrieval.scheme import AXES
 from retrieval.scheme.regions import regions_of
 
 _TERMS = ("body_part_examined", "view_position", "laterality")
-_OF_CODE = ("code", "title", *AXES, *_TERMS, "snomed_code", "snomed_meaning")
-COLUMNS = ("image_id", *_OF_CODE, "finding", "regions", "modality", "patient_pseudonym", "split")
+OF_CODE = ("code", "title", *AXES, *_TERMS, "snomed_code", "snomed_meaning")
+COLUMNS = ("image_id", *OF_CODE, "finding", "regions", "modality", "patient_pseudonym", "split")
 IDENTIFYING = ("file", "study_uid", "series_uid", "sop_uid")
+OF_STATE = ("state", "origin", "predicted_code", "predicted_title", "confidence")
+"""These come last, even in an identified table, for programs that count columns."""
 
 Cells = tuple[Any, ...]
-"""One row: the image's id, then text. An unknown value is an empty string, so that each column has one type."""
+"""One row: the image's id, then text. An unknown text is empty, and an unknown confidence is None."""
 
 
 def columns_of(export: Export) -> tuple[str, ...]:
-    return COLUMNS + IDENTIFYING if export.request.identified else COLUMNS
+    return COLUMNS + (IDENTIFYING if export.request.identified else ()) + OF_STATE
 
 
-def cells_of(scheme: SiteScheme, row: Row) -> Cells:
-    described, regions = _described(scheme, row.code)
+def cells_of(scheme: SiteScheme, row: Row, identity: Cells = ()) -> Cells:
+    of_code, regions = described(scheme, row.code)
     regions = regions if row.given_regions is None else row.given_regions
-    return row.image_id, *described, row.finding, regions, row.modality, row.patient, row.split
+    predicted = described(scheme, row.predicted_code or "")[0][:2]
+    labels = row.image_id, *of_code, row.finding, regions, row.modality, row.patient, row.split
+    return *labels, *identity, row.state, row.origin, *predicted, row.confidence
 
 
 @lru_cache(maxsize=4096)
-def _described(scheme: SiteScheme, code: str) -> tuple[Cells, str]:
+def described(scheme: SiteScheme, code: str) -> tuple[Cells, str]:
     if not code:
-        return ("",) * len(_OF_CODE), ""
-    described = scheme.describe(code)
-    terms, concept = described["terms"], described["terms"]["anatomic_region"] or {}
+        return ("",) * len(OF_CODE), ""
+    told = scheme.describe(code)
+    terms, concept = told["terms"], told["terms"]["anatomic_region"] or {}
     standard = *(terms[name] or "" for name in _TERMS), concept.get("value", ""), concept.get("meaning", "")
-    return (code, described["title"], *(described["words"][axis] for axis in AXES), *standard), regions_of(code)
+    return (code, told["title"], *(told["words"][axis] for axis in AXES), *standard), regions_of(code)
 
 
 def table_chunks(export: Export) -> Iterator[list[Cells]]:
     for chunk in export.rows():
-        table = [cells_of(export.scheme, row) for row in chunk]
-        if export.request.identified:
-            known = _identities(chunk)
-            table = [cells + known.get(cells[0], ("",) * len(IDENTIFYING)) for cells in table]
-        yield table
+        known, unknown = (_identities(chunk), ("",) * len(IDENTIFYING)) if export.request.identified else ({}, ())
+        yield [cells_of(export.scheme, row, known.get(row.image_id, unknown)) for row in chunk]
 
 
 def _identities(chunk: Sequence[Row]) -> dict[int, Cells]:
@@ -61,7 +62,7 @@ def _identities(chunk: Sequence[Row]) -> dict[int, Cells]:
     return {found[0]: found[1:] for found in sources.values_list("image", "name", *IDENTIFYING[1:])}
 
 
-_as_text = lru_cache(maxsize=4096, typed=True)(lambda cell: escape_formula(str(cell)))
+_as_text = lru_cache(maxsize=4096, typed=True)(lambda cell: "" if cell is None else escape_formula(str(cell)))
 
 
 def csv_lines(table: Iterable[Cells]) -> bytes:
@@ -81,7 +82,8 @@ def as_csv(export: Export) -> Iterator[bytes]:
 
 def as_json_lines(export: Export) -> Iterator[bytes]:
     for table in table_chunks(export):
-        yield json_lines(columns_of(export), ((cells[0], cells[1] or None, *cells[2:]) for cells in table))
+        with_nulls = ((cells[0], cells[1] or None, *cells[2:-3], cells[-3] or None, *cells[-2:]) for cells in table)
+        yield json_lines(columns_of(export), with_nulls)
 
 
 def as_list(export: Export) -> Iterator[bytes]:

@@ -39,6 +39,8 @@ _FIXED_PARTS = {
     "xl/workbook.xml": f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATIONS}">'
     '<sheets><sheet name="Codes" sheetId="1" r:id="rId1"/></sheets></workbook>',
 }
+_COLUMNS = [first + second for first in ("", "A") for second in ascii_uppercase]
+_EMPTY = frozenset({"", None})
 _SHEET_START = (
     f'{_DECLARATION}<worksheet xmlns="{_MAIN}"><sheetViews><sheetView workbookViewId="0">'
     '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>'
@@ -66,14 +68,16 @@ def _sheet(export: exporting.Export) -> Iterator[bytes]:
 
 
 def _row(number: int, cells: Cells) -> str:
-    filled = [f'<c r="{at}{number}"{_content(cell)}' for at, cell in zip(ascii_uppercase, cells, strict=False) if cell]
+    filled = [
+        f'<c r="{at}{number}"{_content(cell)}' for at, cell in zip(_COLUMNS, cells, strict=False) if cell not in _EMPTY
+    ]
     return f'<row r="{number}">{"".join(filled)}</row>'
 
 
 @lru_cache(maxsize=4096)
-def _content(cell: int | str) -> str:
+def _content(cell: float | str) -> str:
     """The rest of a cell's XML. Text is written as an inline string, which is never taken for a formula."""
-    if isinstance(cell, int):
+    if not isinstance(cell, str):
         return f"><v>{cell}</v></c>"
     text = escape(_UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", cell))
     space = "" if text == text.strip() else ' xml:space="preserve"'

@@ -17,6 +17,7 @@ from coding.ledger.decisions import is_second_reader
 from coding.ledger.freezing import is_frozen
 from coding.models import Image, Job, Site, User
 from coding.search import training
+from coding.search.frozen import shows_frozen_image
 from coding.search.live_index import LiveIndex, labelled_images, live_index
 from coding.search.methods import method_at
 from coding.search.vectors import VectorGone, describe, vector_of
@@ -69,7 +70,7 @@ class Subject:
 def similar_to_image(image: Image, query: Query) -> Result:
     site = Site.current()
     if is_frozen(image) or (site.second_reading_hides_suggestions and is_second_reader(query.user, image)):
-        return {**_result(site, Ranking(), Subject(np.empty(0)), query), "blind": True}
+        return _blind_result(site, query)
     try:
         subject = subject_of(image, method_at(site, query.method))
     except VectorGone:
@@ -84,8 +85,14 @@ def similar_to_file(path: Path, query: Query) -> Result:
 def similar_to_unstored(prepared: Prepared, query: Query) -> Result:
     site = Site.current()
     features = method_at(site, query.method).descriptor.describe(prepared.picture)
+    if query.user and shows_frozen_image(site, prepared, features if query.method == DEFAULT else None):
+        return _blind_result(site, query)
     result = similar_to(site, Subject(features, prepared.header), query)
     return _with_familiarity(result, query, partial(similar_to_unstored, prepared))
+
+
+def _blind_result(site: Site, query: Query) -> Result:
+    return {**_result(site, Ranking(), Subject(np.empty(0)), query), "blind": True}
 
 
 def _with_familiarity(result: Result, query: Query, ask: Callable[[Query], Result]) -> Result:

@@ -10,7 +10,7 @@ from coding.errors import Refused
 from coding.exports import jobs as exports
 from coding.exports.export import ExportRequest
 from coding.exports.formats import FORMATS
-from coding.exports.selection import ANY_STATE, export_filters
+from coding.exports.selection import ANY_STATE, CODED_OR_AUTOMATIC, export_filters
 from coding.exports.withdrawn_images import withdrawal_of, withdrawn_rows
 from coding.filters import LARGEST_ID
 from coding.jobs.queue import jobs_visible_to
@@ -55,7 +55,12 @@ def export_page(request: UserRequest) -> HttpResponseBase:
             for job in recent
         ],
         "formats": {name: kind for name, kind in FORMATS.items() if name != "release"},
-        "states": [(State.CODED, "References"), *states, (ANY_STATE, "All images")],
+        "states": [
+            (State.CODED, "References"),
+            (CODED_OR_AUTOMATIC, "References and automatic codes"),
+            *states,
+            (ANY_STATE, "All images"),
+        ],
         "sides": Partition.values,
         "releases": releases().only("name")[:200],
         "references": Tally.by_state(demo=False)[State.CODED],

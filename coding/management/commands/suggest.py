@@ -1,63 +1,56 @@
 from argparse import ArgumentParser
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from coding.errors import Refused
-from coding.imaging.errors import NotAnImage, Unreadable
+from coding.exports.suggestions import suggestion_table
 from coding.imaging.sandbox import warm_up
 from coding.ingest.batches import sources_under
-from coding.ingest.source_bytes import SourceFiles
+from coding.ingest.labelling import Labelled, label_files
 from coding.management.base import IrmaCommand, worker_threads
 from coding.models import Source
 from coding.search.preparing import prepare_method
-from coding.search.results import Query, Result, similar_to_file
+from coding.search.results import Query, Result
 from coding.text.wording import confidence_in_percent
 from retrieval.methods import DEFAULT
 
 
-class Command(IrmaCommand):
-    help = "Suggest codes for files, folders and ZIP archives. Nothing is stored."
+class LabellingCommand(IrmaCommand):
+    """What `irma suggest` and `irma sort` share."""
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
         parser.add_argument("--method", default=DEFAULT)
         parser.add_argument("--json", action="store_true", help="print each result as a line of JSON")
 
-    def handle(self, *, paths: list[Path], method: str, **options: Any) -> None:
+    def label(self, sources: Iterable[Source], method: str) -> Iterator[Labelled]:
         warm_up()
         with self.progress("Preparing the method") as report:
             prepare_method(method, report)
-        failed = False
-        for result in _results(paths, Query(method)):
-            failed = failed or "error" in result
-            if options["json"]:
-                self.print_json(result)
-            else:
-                self.stdout.write(f"{result['file']}: {_in_words(result)}")
+        return label_files(sources, Query(method), worker_threads())
+
+
+class Command(LabellingCommand):
+    help = "Suggest codes for files, folders and ZIP archives. Nothing is stored."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--csv", type=Path, metavar="FILE", help="also write a table with a row for each file")
+
+    def handle(self, *, paths: list[Path], method: str, csv: Path | None, **options: Any) -> None:
+        failed, answers = False, self.label(sources_under(paths, besides=csv), method)
+        with suggestion_table(csv) if csv else nullcontext() as write_row:
+            for _, result, identity in answers:
+                failed = failed or "error" in result
+                if write_row:
+                    write_row(result, identity)
+                if options["json"]:
+                    self.print_json(result)
+                elif not csv or csv.is_file():  # The table may be going to standard output.
+                    self.stdout.write(f"{result['file']}: {_in_words(result)}")
         if failed:
             raise SystemExit(1)
-
-
-def _results(paths: list[Path], query: Query) -> Iterator[Result]:
-    def answer(source: Source) -> Result:
-        try:
-            if source.reason:
-                raise Refused(source.reason)
-            with SourceFiles() as waiting, waiting.path_of(source) as path:
-                return {"file": source.name, **similar_to_file(path, query)}
-        except (Refused, Unreadable, NotAnImage) as error:
-            return {"file": source.name, "error": str(error)}
-
-    with ThreadPoolExecutor(worker_threads()) as pool:
-        ahead: deque[Future[Result]] = deque()
-        for source in sources_under(paths):
-            ahead.append(pool.submit(answer, source))
-            if len(ahead) > 2 * worker_threads():
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
 
 
 def _in_words(result: Result) -> str:

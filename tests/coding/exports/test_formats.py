@@ -71,6 +71,7 @@ def test_rows_past_a_workbooks_limit_are_refused_not_dropped(site, monkeypatch):
 def test_the_default_is_the_real_references_and_every_filter_is_an_option(site, tmp_path):
     knee, chest, uncoded = rows_only([KNEE, CHEST, None], modality="CR")
     (hand,), (drawn,) = rows_only([HAND], finding="cyst"), rows_only([KNEE], demo=True)
+    Image.objects.update(predicted_code=KNEE, confidence=0.9)
     cases = {
         (): [knee, chest, hand],
         ("--state", "uncoded"): [uncoded],
@@ -83,8 +84,12 @@ def test_the_default_is_the_real_references_and_every_filter_is_an_option(site, 
         ("--finding", "Cyst"): [hand],
         ("--split", "test"): [],
         ("--demo",): [drawn],
+        ("--origin", "import"): [knee, chest, hand],
+        ("--predicted-code", "knee", "--state", "any"): [uncoded],
+        ("--min-confidence", 0.9, "--state", "any"): [uncoded],
+        ("--max-confidence", 0.8, "--state", "any"): [],
     }
-    assert {options[0] for options in cases if options} >= {f"--{name}" for name in FILTERS}
+    assert {options[0] for options in cases if options} >= {f"--{name.replace('_', '-')}" for name in FILTERS}
     for options, images in cases.items():
         irma("export", tmp_path / "codes.csv", *options)
         assert list(pd.read_csv(tmp_path / "codes.csv").image_id) == [image.pk for image in images], options
@@ -103,7 +108,7 @@ def test_a_bad_request_names_its_cause_and_leaves_an_earlier_file_alone(site, tm
     kept.write_text("earlier")
     for arguments, cause in {
         (tmp_path / "codes.pdf",): "--format",
-        (kept, "--code", "knee!"): "start of a code",
+        (kept, "--code", "moon"): "start of a code",
         (kept, "--release", "none"): "no release",
         (tmp_path / "nowhere" / "codes.csv",): "no such folder",
         (tmp_path / "images.zip", "--identified"): "Only tables",

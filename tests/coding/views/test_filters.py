@@ -55,6 +55,7 @@ def test_a_new_filter_selects_uncoded_images_in_the_queue_and_in_bulk(site, new_
     expected, reader = matching_one_of_two(None), site.client("reader")
     Image.objects.update(predicted_code=CODES[0], confidence=0.99, novelty=0, prediction_round=1)
     assert [card.image.pk for card in reader.get("/bulk/", new_filter).context["cards"]] == expected
+    Image.objects.update(reserved_by=None, reserved_until=None)  # The Bulk page holds what it shows.
     from_page = reader.get("/code/", new_filter).context["start"]["queue_request"]
     answer = reader.post("/api/v1/queue/", {**from_page, "count": 5, "order": "arrival"}, JSON).json()
     assert [image["id"] for image in answer["images"]] == expected
@@ -89,9 +90,9 @@ def test_every_filter_is_in_each_form_and_in_the_schema(site, new_filter):
 
 
 def test_invalid_filters_are_all_named(site):
-    answer = site.client("reader").get("/api/v1/images/", {"code": "knee!", "batch": 2**63, "region": "moon"})
+    answer = site.client("reader").get("/api/v1/images/", {"code": "moon", "batch": 2**63, "region": "moon"})
     assert answer.status_code == 400
-    for part in ("code: Give the start of a code", "batch: ", f"region: Choose from: {', '.join(REGIONS)}."):
+    for part in ("code: No code fits these words", "batch: ", f"region: Choose from: {', '.join(REGIONS)}."):
         assert part in answer.json()["detail"]
 
 
