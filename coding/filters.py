@@ -122,7 +122,7 @@ IMAGE_FILTERS = {
         needs_code=True,
     ),
     "finding": ImageFilter(
-        serializers.CharField(max_length=64, label="Finding", help_text="A finding that a code file gave."),
+        serializers.CharField(max_length=200, label="Finding", help_text="A finding that a code file gave."),
         lambda images, finding: images.filter(finding=finding.lower()),
         is_free_text=True,
     ),

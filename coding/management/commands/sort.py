@@ -53,7 +53,7 @@ def _place(labelled: Labelled, folder: SortedFolder, min_confidence: float) -> d
         path, is_new = folder.place(source, folder_for(result, min_confidence))
     except (Refused, Unreadable, NotAnImage) as error:
         return {"outcome": "failed", "error": str(error)}
-    best = next(iter(result["suggestions"]), {})
+    best: dict[str, Any] = next(iter(result["suggestions"]), {})
     return {
         "outcome": "sorted" if is_new else "already there",
         "path": printable(path),

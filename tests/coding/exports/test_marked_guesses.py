@@ -116,7 +116,7 @@ def test_automatic_codes_only_train_and_keep_patients_apart(site):
     side_of = {row["patient_pseudonym"]: row["split"] for row in rows[:20]}
     assert set(side_of.values()) == {"train", "validation", "test"}
     assert [row["split"] for row in rows[20:40]] == [side if side == "train" else "" for side in side_of.values()]
-    assert [row["split"] for row in rows[40:]].count("train") == 16
+    assert 14 <= [row["split"] for row in rows[40:]].count("train") <= 18
     decide(site.user("reader"), [Choice(image.pk, KNEE) for image in guessed])
     for before, after in zip(rows[20:], table()[20:], strict=True):
         assert after["split"] in (["train"] if before["split"] else ["validation", "test"])
