@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from coding.filters import filtered, selects_by_code
+from coding.filters import filtered, selects_by_code, state_with_code
 from coding.ledger import reservations
 from coding.ledger.recording import changing_references
 from coding.models import Batch, Image, Skip, State, Tally, User
@@ -35,6 +35,11 @@ class QueueRequest:
     def revisits(self) -> bool:
         return selects_by_code(self.filters)
 
+    @property
+    def states(self) -> list[str]:
+        """The states of the images to serve, in the order in which they are served."""
+        return [state_with_code(self.filters)] if self.revisits else [State.SECOND_READING, State.UNCODED]
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -55,7 +60,7 @@ def assign_images(reader: User, queue_request: QueueRequest, holding: Sequence[i
     waiting = sum(tally[State.UNCODED] + tally[State.SECOND_READING] for tally in tallies.values())
     few = tallies[False][State.CODED] < FEW_REFERENCES
     order = ARRIVAL if queue_request.revisits else queue_request.order or (TEACH if few else ARRIVAL)
-    wanted = Q(state=State.CODED) if queue_request.revisits else awaiting(reader)
+    wanted = Q(state__in=queue_request.states) if queue_request.revisits else awaiting(reader)
     not_theirs = for_other_readers(reader)
     wanted &= ~not_theirs
     held = reserve(reader, holding, wanted & ~_skipped_by(reader), queue_request.tab)
@@ -85,11 +90,11 @@ def _candidates(
     count: int,
 ) -> Iterator[list[int]]:
     """Lists of image ids to offer, best first. Second readings lead, since each one completes a reference."""
-    states = [State.CODED] if queue_request.revisits else [State.SECOND_READING, State.UNCODED]
+    states = queue_request.states
     for demo, state in ((demo, state) for demo in (False, True) for state in states if tallies[demo][state]):
         scope = Scope(queue_request.filters, demo, batches_closed_to(reader, state))
         free = scope.images(state).filter(_free(reader, queue_request, besides))
-        if state == State.CODED:
+        if queue_request.revisits:
             free = free.filter(pk__gt=queue_request.after)
         elif state == State.SECOND_READING:
             free = free.exclude(decision__reader=reader)
@@ -151,5 +156,5 @@ def skips_of(reader: User) -> QuerySet[Skip]:
 
 
 def count_skipped(reader: User, queue_request: QueueRequest) -> int:
-    states = [State.CODED] if queue_request.revisits else [State.UNCODED, State.SECOND_READING]
+    states = queue_request.states
     return sum(state in states for state in skips_of(reader).values_list("image__state", flat=True))

@@ -231,3 +231,10 @@ def test_two_tabs_of_one_reader_get_different_images_until_one_opens_the_others(
     assert assign_images(reader, two, [first], 0).held == []
     queue.open_image(reader, Image.objects.get(pk=first), two.tab)
     assert [assign_images(reader, tab, [first], 0).held for tab in (one, two)] == [[], [first]]
+
+
+def test_a_pass_over_automatic_codes_serves_only_those(reader):
+    _, automatic = arrive(2)
+    Image.objects.filter(pk=automatic).update(state=State.AUTOMATIC, predicted_code=KNEE)
+    add_to_tallies({(False, State.AUTOMATIC, ""): 1})
+    assert work_through(reader, QueueRequest(filters={"origin": "automatic"}), 2) == [automatic]
