@@ -33,6 +33,11 @@ class FlaggedImageSerializer(Serializer):
     frames = serializers.IntegerField()
     text_boxes = boxes_field()
     text_views = serializers.SerializerMethodField()
+    overlay = serializers.SerializerMethodField(help_text="The address of its overlay planes' picture, if it has any.")
+
+    def get_overlay(self, image: Image) -> str | None:
+        has_overlay = "OverlayPlanes" in image.header
+        return reverse("api-screened-view", args=[image.pk, image.frames // 2, "overlay"]) if has_overlay else None
 
     @extend_schema_field(TextViewSerializer(many=True))
     def get_text_views(self, image: Image) -> list[dict[str, Any]]:
