@@ -1,19 +1,16 @@
-"""The demo: drawn phantoms, some coded and some to code. They are never references for real images."""
+"""The demo's batch of drawn phantoms. They are never references for real images."""
 
-from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 
 from django.db import transaction
 
 from coding.ingest import batches
 from coding.ingest.applying_codes import apply_rows
 from coding.ingest.code_files import CodeRow
-from coding.ingest.stages import BatchEnded, ingest_now
-from coding.jobs.queue import enqueue, progress_of
-from coding.models import Batch, Job, User
+from coding.ingest.stages import ingest_now
+from coding.jobs.queue import enqueue
+from coding.models import Batch, User
 from coding.storage.scratch import scratch_file
-
-CODED_PER_CODE, UNCODED_PER_CODE = 7, 2
 
 
 def demo_batch() -> Batch | None:
@@ -29,26 +26,22 @@ def start_demo(admin: User) -> Batch:
     return batch
 
 
-def draw_demo(job: Job) -> None:
-    with suppress(BatchEnded):  # The demo was removed while it was being drawn.
-        _draw(job)
+def draw(batch: Batch, per_code: int, seed: int, on_drawn: Callable[[int], None]) -> dict[int, str]:
+    """Import uncoded phantoms, and return the true code of each image by its id. It is safe to repeat."""
+    from coding.imaging.phantoms import phantoms
 
-
-def _draw(job: Job) -> None:
-    from coding.imaging.phantoms import CODES, phantoms
-
-    batch, report = Batch.objects.get(pk=job.batch_id or 0), progress_of(job)
-    per_code = CODED_PER_CODE + UNCODED_PER_CODE
-    seen: Counter[str] = Counter()
-    rows = {}
-    for done, phantom in enumerate(phantoms(per_code), 1):
+    codes = {}
+    for done, phantom in enumerate(phantoms(per_code, seed), 1):
         new = batches.new_source(phantom.name, batch=batch)
         with scratch_file() as path:
             path.write_bytes(phantom.png)
             source = batch.sources.filter(place=new.place).first() or ingest_now(new, path, describe=True)
-        seen[phantom.code] += 1
-        if source.image_id and seen[phantom.code] <= CODED_PER_CODE:
-            rows[source.image_id] = CodeRow(done, phantom.name, phantom.code, None, None, None)
-        report(done, per_code * len(CODES))
-    apply_rows(batch, rows, [])
-    batches.close(batch)
+        if source.image_id:
+            codes[source.image_id] = phantom.code
+        on_drawn(done)
+    return codes
+
+
+def give_codes(batch: Batch, codes: Mapping[int, str]) -> None:
+    """They are recorded as imported, since no person gave them."""
+    apply_rows(batch, {image_id: CodeRow(1, "", code, None, None, None) for image_id, code in codes.items()}, [])

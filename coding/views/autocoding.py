@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -12,6 +13,7 @@ from coding.autocoding import runs
 from coding.autocoding.progress import THIN_BELOW, Progress, percent, progress, report
 from coding.errors import Refused
 from coding.filters import IMAGE_FILTERS, filter_names, given_filters
+from coding.ingest.demo import demo_batch
 from coding.ledger.decisions import Choice, decide
 from coding.models import AutocodingRun, How, Role, State, Tally
 from coding.views.access import UserRequest, page
@@ -31,7 +33,8 @@ class StartForm(forms.Form):
 
 @page(Role.READER)
 def run_list(request: UserRequest) -> HttpResponse:
-    shown = page_of(request, AutocodingRun.objects.select_related("created_by"), RUNS_LISTED, newest_first=True)
+    listed = AutocodingRun.objects.filter(Q() if demo_batch() else Q(demo=False))
+    shown = page_of(request, listed.select_related("created_by"), RUNS_LISTED, newest_first=True)
     context = {
         "page": shown,
         "runs": [(run, progress(run), percent(run.target)) for run in shown.rows],

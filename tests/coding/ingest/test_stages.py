@@ -187,8 +187,8 @@ def test_a_name_in_the_report_is_never_a_formula(site):
 
 
 def test_the_demo_is_no_reference_for_real_images_and_goes_in_one_step(site, monkeypatch):
-    monkeypatch.setattr(demo, "CODED_PER_CODE", 1)
-    monkeypatch.setattr(demo, "UNCODED_PER_CODE", 1)
+    monkeypatch.setattr("coding.operations.demo.BACKLOG_PER_CODE", 1)
+    monkeypatch.setattr("coding.operations.demo.UNCODED_PER_CODE", 1)
     batch = demo.start_demo(site.user("admin"))
     site.work()
     real = site.upload({"real.png": next(iter(drawn(99).values()))}).images.get()
