@@ -8,7 +8,9 @@ from coding.ledger.history import notes_for
 from coding.models import AutocodingRun, Role
 from coding.station.dashboard import dashboard
 from coding.views.access import UserRequest, page
-from retrieval.certifying import fewest_images
+
+MUCH_WAITING = 200
+"""From this many images on, a run of automatic coding is likely to save work."""
 
 
 @page(Role.READER)
@@ -23,7 +25,7 @@ def dashboard_page(request: UserRequest) -> HttpResponse:
     outside_runs = board.waiting - in_runs
     context = {
         "runs": watched,
-        "offered": outside_runs if outside_runs >= fewest_images(runs.DEFAULT_TARGET) else 0,
+        "offered": outside_runs if outside_runs >= MUCH_WAITING else 0,
         "board": board,
         "busiest": max((count for _, count in board.days), default=1),
         "readers": [pace for pace in board.readers if request.user.is_reviewer or pace.name == request.user.username],
