@@ -12,8 +12,8 @@ from coding.jobs.queue import progress_of
 from coding.models import AutocodingRun, Batch, Job, State
 
 BACKLOG_PER_CODE, UNCODED_PER_CODE = 13, 2
-TARGET = 0.9
-"""A higher target takes a larger sample, and so more phantoms than can be drawn quickly."""
+"""The backlog is about the smallest that leaves automatic codes after teaching and a real check."""
+TARGET = runs.DEFAULT_TARGET
 PAUSE_SECONDS, MOST_PAUSES = 0.1, 1200
 
 

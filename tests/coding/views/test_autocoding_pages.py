@@ -94,8 +94,11 @@ def test_a_run_goes_from_start_to_export_in_the_browser(site, live_server, open_
     expect(page.locator(".plot polyline").first).to_be_attached()
     page.click("text=Export with automatic codes")
     page.select_option("[name=format]", "csv")
+    page.get_by_role("button", name="Export", exact=True).click()
+    page.wait_for_selector("text=waiting for a worker")
+    site.work()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Export", exact=True).click()
+        page.click("td.long a")
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     automatic = {int(row["image_id"]): row["predicted_code"] for row in rows if row["origin"] == "automatic"}
     assert len(automatic) == run.automatic > 0 and automatic.items() <= truth.items()
