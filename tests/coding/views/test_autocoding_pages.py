@@ -59,6 +59,7 @@ def test_automatic_codes_are_marked_and_can_be_confirmed_or_corrected_in_images_
 def test_the_demo_comes_with_a_real_run_that_goes_when_the_demo_is_removed(site, monkeypatch):
     monkeypatch.setattr("coding.imaging.phantoms._VIEWS", {code: _VIEWS[code] for code in (CODES[0], CODES[7])})
     monkeypatch.setattr(demo, "TARGET", 0.6)
+    monkeypatch.setattr(demo, "BACKLOG_PER_CODE", 22)
     admin, batch = site.client("admin"), start_demo(site.user("admin"))
     site.work()
     run = AutocodingRun.objects.get()
