@@ -63,9 +63,8 @@ def mark_uncodable(reader: User, ticked: Sequence[Shown], note: str, step: UUID)
 
 
 def _choice(shown: Shown, code: str) -> Choice:
-    return Choice(
-        shown.image_id, code, shown.code or None, how=How.BULK, suggested=shown.suggested, saw_state=shown.state
-    )
+    how = How.WORDS if shown.code else How.BULK  # A bulk decision over a reference would count as a recode.
+    return Choice(shown.image_id, code, shown.code or None, how=how, suggested=shown.suggested, saw_state=shown.state)
 
 
 def _save(reader: User, choices: Sequence[Choice], step: UUID) -> Outcome:

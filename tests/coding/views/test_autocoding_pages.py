@@ -73,7 +73,7 @@ def test_the_demo_comes_with_a_real_run_that_goes_when_the_demo_is_removed(site,
 
 @pytest.mark.slow
 def test_a_run_goes_from_start_to_export_in_the_browser(site, live_server, open_page):
-    truth = {image.pk: image.true_code for image in site.add([CODES[0], CODES[7]], each=13, coded=False)}
+    truth = {image.pk: image.true_code for image in site.add([CODES[0], CODES[7]], each=16, coded=False)}
     page = open_page(live_server.url, site.user("reviewer").username)
     page.goto("/autocoding/")
     page.get_by_label("Target accuracy").fill("60")

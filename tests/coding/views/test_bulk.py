@@ -98,7 +98,7 @@ def test_images_corrects_codes_but_leaves_second_readings_to_the_coding_screen(s
     page = reader.get("/images/")
     assert [card.can_be_ticked for card in page.context["cards"]] == [True, True, False] and CHEST not in page.text
     assert "1 had that code already" in send(reader, page, "give", [wrong, right], typed=LEFT).text
-    assert codes_of(wrong, right) == [LEFT, LEFT]
+    assert codes_of(wrong, right) == [LEFT, LEFT] and wrong.decisions.latest("id").how == "words"
 
 
 @pytest.mark.parametrize("path", ["/bulk/", "/images/?order=similar"])
