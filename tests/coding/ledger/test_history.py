@@ -1,7 +1,8 @@
 import pytest
 
+from coding.ledger import freezing
 from coding.ledger.decisions import undo
-from coding.models import DecisionKind, How
+from coding.models import AutocodingRun, DecisionKind, How
 from tests.readings import LATERAL, LEFT, RIGHT, blank_images, read, read_everything_twice
 
 
@@ -59,3 +60,12 @@ def test_an_image_does_not_name_a_source_that_awaits_its_second_reading(site):
     read(second, image, LEFT)
     events = site.client("reader", "second-reader").get(f"/api/v1/images/{image.pk}/history/").json()["results"]
     assert [event["adopted_from"] for event in events] == [None, None]
+
+
+def test_an_earlier_code_is_withheld_while_a_run_checks_the_images_prediction(site):
+    reader, [image] = site.user("reader"), blank_images(1)
+    undo(reader, read(reader, image, LATERAL).step)
+    reviewer = site.client("reviewer")
+    assert LATERAL in everything_shown(reviewer, image)
+    freezing.freeze(AutocodingRun.objects.create(target=0.95), [image.pk])
+    assert LATERAL not in everything_shown(reviewer, image)

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 from coding.errors import Refused
@@ -5,6 +7,7 @@ from coding.ledger.decisions import undo
 from coding.ledger.history import history_of, note_on, rulings_for
 from coding.models import Batch, Tally
 from coding.review import agreement, recoding
+from coding.station import ticking
 from tests.readings import CHEST, LATERAL, LEFT, RIGHT, blank_images, codes_of, post, read, read_everything_twice
 
 KNEES = {"selection": {"code": "****-***-94"}, "pattern": "****-230-***-***"}
@@ -84,3 +87,9 @@ def test_a_recode_leaves_an_image_read_once_and_a_later_correction_is_still_a_ru
 def test_the_preview_names_a_fixed_part_that_is_in_the_way(site, images):
     Batch.objects.update(fixed="111*-***-***-***")
     assert "fixed to 111*" in recoding.preview_recode({}, "1121-***-***-***").problem
+
+
+def test_a_correction_that_is_ticked_in_the_image_list_is_a_ruling_and_no_recode(site, images):
+    reviewer = site.user("reviewer")
+    ticking.give_code(reviewer, [ticking.Shown.of(reviewer, images[0])], RIGHT, uuid4())
+    assert [ruling.code for ruling in rulings_for(site.user("reader"))] == [RIGHT]
