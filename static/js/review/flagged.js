@@ -50,8 +50,9 @@ class Card {
     const { text_views: found, text_boxes: boxes, frames, screened } = screening;
     const option = ({ frame, title, picture }) => new Option(frames > 1 ? `Frame ${frame + 1}: ${title}` : title, picture);
     const preview = new Option("The default preview", this.picture.dataset.preview);
+    const overlay = screening.overlay ? [new Option("The overlay planes alone", screening.overlay)] : [];
     // Earlier views stay, so that the reviewer can check a blackout where the text was.
-    const options = [...found.map(option), ...this.views.options, preview];
+    const options = [...found.map(option), ...this.views.options, preview, ...overlay];
     this.views.replaceChildren(...new Map(options.map((entry) => [entry.value, entry])).values());
     this.views.selectedIndex = 0;
     this.element.querySelector(".found").textContent = !screened
