@@ -1,9 +1,11 @@
 """What a search would suggest first for each of many stored images. Nothing is stored here."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
+from django.conf import settings
 
 from coding.models import Image, Site
 from coding.search.live_index import live_index
@@ -12,13 +14,15 @@ from coding.search.results import Subject, advice_for, prepared_method
 from coding.search.vectors import VectorGone, describe_all, fetch_vectors
 from retrieval.advice import Advice
 from retrieval.descriptors.base import Descriptor, Features
-from retrieval.methods.default import EXACT_UP_TO
+from retrieval.methods.default import EXACT_UP_TO, Default
 from retrieval.ranking import Ranking
 from retrieval.references import References
 
 AT_ONCE = 8192
 """How many images share one load of the references."""
 _WHILE_LOCKED = 16
+_MOST_THREADS = 2
+"""About a third of the work holds the interpreter's lock, so more threads would mostly wait."""
 
 
 class Prediction(NamedTuple):
@@ -94,7 +98,8 @@ def _rankings(site: Site, vectors: Features, demo: bool) -> Iterator[tuple[Ranki
 
 
 def _with_codes(references: References, vectors: Features) -> list[tuple[Ranking, list[str]]]:
-    rankings = list(references.rank_many(vectors))
+    method = replace(cast(Default, references.method), threads=min(max(1, settings.WORKERS), _MOST_THREADS))
+    rankings = list(references.rank_many(vectors, method=method))
     rows = np.flatnonzero(np.isin(references.ids, [near for ranking in rankings for near in ranking.ids]))
     code_of = dict(zip(references.ids[rows].tolist(), references.labels_of(rows), strict=True))
     return [(ranking, [code_of[near] for near in ranking.ids]) for ranking in rankings]

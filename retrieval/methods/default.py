@@ -1,6 +1,7 @@
 """The default method: a kernel regression, fitted for each query on its nearest references and their mirrors."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -36,6 +37,8 @@ class Default(Method):
     ridge: float = 0.003
     """The regression's regularisation. A higher value gives each single reference less influence."""
     related_codes: RelatedCodes = field(default=RELATED_CODES, hash=False)
+    threads: int = 1
+    """How many threads share a large batch of queries."""
 
     name = "default"
     title = "DINOv2 with local kernel regression"
@@ -104,7 +107,7 @@ class Default(Method):
                 reach=float(np.minimum(*near).max()) ** 0.5 if usable >= FITTED else None,
             )
 
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        def rank_block(start: int) -> list[Ranking]:
             block = index.as_float32(queries[start : start + _QUERIES_AT_ONCE])
             squared = squared_distances(block, regression.vectors)
             rankings = {}
@@ -112,7 +115,12 @@ class Default(Method):
             for place in np.argsort(ballot.own[squared[0].argmin(1)]).tolist():
                 left_out = rows[:0] if patients is None else np.flatnonzero(patient_of == patients[start + place])
                 rankings[place] = rank(block[place], squared[:, place], left_out)
-            yield from (rankings[place] for place in range(len(block)))
+            return [rankings[place] for place in range(len(block))]
+
+        starts = range(0, len(queries), _QUERIES_AT_ONCE)
+        with ThreadPoolExecutor(self.threads) as pool:  # It starts no thread until it is used.
+            for rankings in (pool.map if min(self.threads, len(starts)) > 1 else map)(rank_block, starts):
+                yield from rankings
 
 
 def _shown(labels: NDArray[np.intp], squared: Values, likely: list[int], k: int) -> list[int]:

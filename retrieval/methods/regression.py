@@ -49,15 +49,17 @@ class Regression:
 
     def __init__(self, vectors: Features, groups: Places, ridge: float, queries: int) -> None:
         self.vectors, self.ridge = index.as_float32(vectors), ridge
-        count, self._kernels = len(vectors), None
+        self._slots = np.argsort(order := np.argsort(groups, kind="stable"))
+        count, self._packed = len(vectors), None
         if queries * min(count, FITTED) ** 2 > count**2:
-            order = np.argsort(groups, kind="stable")
-            self._slots, grouped = np.argsort(order), self.vectors[order]
-            self._kernels = np.empty((2, count, count), np.float32)
+            # Both are symmetric, so one matrix holds them: the sums' up to the diagonal, and the differences' beyond.
+            self._packed, self._diagonal = np.empty((count, count), np.float32), np.empty(count, np.float32)
+            grouped = self.vectors[order]
             for start in range(0, count, _KERNEL_ROWS):
                 end = start + _KERNEL_ROWS
-                block = _kernels(grouped[start:end], grouped[:end])
-                self._kernels[:, start:end, :end], self._kernels[:, :end, start:end] = block, block.mT
+                sums, differences = _kernels(grouped[start:end], grouped[:end])
+                self._packed[:end, start:end], self._diagonal[start:end] = differences.T, differences.diagonal(start)
+                np.copyto(self._packed[start:end, :end], sums, where=np.tri(len(sums), sums.shape[1], start, bool))
 
     def nearest(self, query: Values, squared: Values, count: int) -> Places:
         """The places of the `count` nearest vectors, given the query's (2, vectors) squared distances.
@@ -80,17 +82,24 @@ class Regression:
 
         Returns (2, places) weights, for the images and their mirrors, and how much of the query they leave unexplained.
         """
-        if self._kernels is None:
-            vectors = self.vectors[places]
-            kernels = list(_kernels(vectors, vectors))
-        else:
-            slots = self._slots[places]
-            pairs = slots[:, None] * len(self.vectors) + slots
-            kernels = [kernel.take(pairs, mode="clip") for kernel in self._kernels]
-        plain, mirrored = towards = np.exp(-DECAY * squared)
+        order = self._slots[places].argsort()
+        kernels = self._kernels_among(places[order])
+        plain, mirrored = towards = np.exp(-DECAY * squared[:, order])
         sums, differences = self._solve(kernels[0], plain + mirrored), self._solve(kernels[1], plain - mirrored)
         weights = np.array([sums + differences, sums - differences], float) / 2
-        return weights, max(0.0, float(1 - np.vdot(weights, towards)) / (2 * DECAY))
+        return weights[:, order.argsort()], max(0.0, float(1 - np.vdot(weights, towards)) / (2 * DECAY))
+
+    def _kernels_among(self, places: Places) -> list[Values]:
+        """Both kernels for these places, which must be in the order of their slots."""
+        if self._packed is None:
+            vectors = self.vectors[places]
+            return list(_kernels(vectors, vectors))
+        slots = self._slots[places]
+        sums = self._packed.take(slots[:, None] * len(self._packed) + slots, mode="clip")
+        differences = sums.copy()
+        np.fill_diagonal(differences, self._diagonal[slots])
+        complete = index.opencv().completeSymm
+        return [complete(sums, lowerToUpper=True), complete(differences, lowerToUpper=False)]
 
     def _solve(self, kernel: Values, towards: Values) -> Values:
         kernel.reshape(-1)[:: len(kernel) + 1] += self.ridge

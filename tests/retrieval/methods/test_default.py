@@ -75,10 +75,11 @@ def test_a_likely_code_has_an_image_among_those_shown():
 def test_many_queries_at_once_get_the_answers_of_single_searches(each, queries, exact_up_to, monkeypatch):
     monkeypatch.setattr("retrieval.methods.default.EXACT_UP_TO", exact_up_to)
     monkeypatch.setattr("retrieval.methods.default.FETCHED", 250)
+    monkeypatch.setattr("retrieval.methods.default._QUERIES_AT_ONCE", 7)
     vectors, labels = site([LEFT_KNEE, CHEST, PELVIS, LEFT_HAND], each)
     vectors[1::2] = vectors[::2]  # Ties, also for the last place in the regression.
     chance = np.random.default_rng(0)
-    references = references_of(vectors, labels, chance.integers(0, 1 + each, len(labels)))
+    references = references_of(vectors, labels, chance.integers(0, 1 + each, len(labels)), Default(threads=2))
     rows = chance.choice(len(labels), queries)
     allowed, patients = np.arange(len(labels)) != 1, references.patients[rows]
     for row, many in zip(rows, references.rank_many(vectors[rows], allowed, patients=patients), strict=True):
