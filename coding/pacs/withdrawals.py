@@ -1,11 +1,11 @@
 """Which reports must be withdrawn from a PACS. `withdrawing` sends the withdrawals."""
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from coding.jobs.queue import enqueue, enqueue_housekeeping
-from coding.models import AuditEvent, DecisionKind, PacsServer, SentReport, Site, State, User
+from coding.models import AuditEvent, PacsServer, SentReport, Site, State, User
 
 JOB = "withdraw_reports"
 CHANGES_AT_ONCE = 2000
@@ -32,16 +32,8 @@ def due_for(server: PacsServer) -> QuerySet[SentReport]:
 
 
 def is_taken_back(report: SentReport) -> bool:
-    """Whether the reported code has been taken back.
-
-    A code that a reviewer directly replaced with another does not count: the next report corrects it.
-    """
-    image = report.image
-    if image.state != State.CODED:
-        return True
-    if image.code in (report.code, report.attempted_code):
-        return False
-    return image.decisions.filter(Q(kind=DecisionKind.UNDO) | ~Q(state=State.CODED), at__gt=report.sent).exists()
+    """Whether the image has lost the reported code, or has been given another."""
+    return report.image.state != State.CODED or report.image.code not in (report.code, report.attempted_code)
 
 
 def mark_taken_back(server: PacsServer) -> None:
@@ -52,7 +44,7 @@ def mark_taken_back(server: PacsServer) -> None:
         changed = SentReport.objects.standing().filter(image__change__gt=start, image__change__lte=end)
         # The server is compared here, or the database would read all of its reports instead of the few changed images.
         reports = changed.select_related("image").only(
-            "server", "code", "attempted_code", "sent", "image__state", "image__code"
+            "server", "code", "attempted_code", "image__state", "image__code"
         )
         ids = [report.pk for report in reports.iterator() if report.server_id == server.pk and is_taken_back(report)]
         for first in range(0, len(ids), ROWS_AT_ONCE):

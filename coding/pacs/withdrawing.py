@@ -1,4 +1,4 @@
-"""Send a report that withdraws a code which was reopened, undone, disputed or erased.
+"""Send a report that withdraws a code which was changed, reopened, undone, disputed or erased.
 
 Waiting withdrawals are recorded in the reports' own rows. So the job can end while a PACS is unavailable, and nothing
 is lost if its worker is killed.

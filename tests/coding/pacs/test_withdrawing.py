@@ -90,14 +90,15 @@ def test_a_withdrawn_code_is_sent_again_once_it_is_confirmed_again(site, pacs, i
     assert send() == {"corrected": 1} and codes_in(pacs) == [KNEE, WITHDRAWN, KNEE]
 
 
-def test_a_correction_withdraws_nothing_but_undoing_a_sent_correction_does(site, pacs, image, send, give_code, later):
+def test_a_code_that_is_changed_is_withdrawn_and_so_is_an_undone_correction(site, pacs, image, send, give_code, later):
     send()
     give_code(image, CHEST)
     later()
+    assert codes_in(pacs) == [KNEE, WITHDRAWN]
     assert send() == {"corrected": 1}
     undo(site.user("reviewer"), image.decisions.latest("id").step)
     later()
-    assert codes_in(pacs) == [KNEE, CHEST, WITHDRAWN]
+    assert codes_in(pacs) == [KNEE, WITHDRAWN, CHEST, WITHDRAWN]
 
 
 @pytest.mark.parametrize(("code", "expected"), [(KNEE, [KNEE]), (CHEST, [KNEE, WITHDRAWN])])
