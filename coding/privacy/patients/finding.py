@@ -65,7 +65,13 @@ def id_for(image: Image) -> PatientId:
     """The id to look for when an admin starts from an image: its own, or that of the patient whom it was joined to."""
     in_force = PatientId.objects.filter(overruled=False).order_by("pk")
     theirs = in_force.filter(image__patient=image.patient) if image.patient is not None else in_force.none()
-    if not (given := in_force.filter(image=image).first() or theirs.first()):
+    # Its group may hold several ids, so ask the images through which it joined.
+    nearest = (
+        in_force.filter(image=image),
+        theirs.filter(image__pixel_digest=image.pixel_digest),
+        theirs.filter(image__study__isnull=False, image__study=image.study),
+    )
+    if not (given := next(filter(None, (ids.first() for ids in nearest)), None)):
         raise Refused(f"No patient id is known for image {image.pk}.")
     return PatientId(pseudonym=given.pseudonym, without_issuer=given.without_issuer or given.pseudonym)
 

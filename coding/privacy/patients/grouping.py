@@ -1,14 +1,15 @@
 """Keep `Image.patient` equal for all images that may be one patient's, so that splits and evaluation never part them.
 
-Two ids may be one patient's if they are equal, if they were given for one image, or if they differ only in that one has
-no issuer. Two things overrule an id: a later list of the same kind, and for a header's id, a code file that divides its
-images among several patients. An image with no id joins a patient who has the same pixels, or else the same study.
+Two ids may be one patient's if they are equal, if they were given for one image or for the same pixels, or if they
+differ only in that one has no issuer. Two things overrule an id: a later list of the same kind, and for a header's id,
+a code file that divides its images among several patients. An image with no id joins a patient who has the same pixels,
+or else the same study.
 """
 
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
@@ -17,7 +18,10 @@ from coding.models import Image, Site
 from coding.models.sources import PatientId
 
 CHUNK = 500
+MOST_IDS_OF_A_PICTURE = 10
+"""Pixels that come under more ids than this are a test pattern or a blank, and link no patients."""
 Origin = PatientId.Origin
+_Value = TypeVar("_Value")
 
 
 class _Id(NamedTuple):
@@ -26,9 +30,10 @@ class _Id(NamedTuple):
     origin: str
     pseudonym: int
     without_issuer: int | None
+    image__pixel_digest: str
 
 
-def in_parts(values: Iterable[int]) -> Iterator[list[int]]:
+def in_parts(values: Iterable[_Value]) -> Iterator[list[_Value]]:
     remaining = iter(values)
     while part := list(itertools.islice(remaining, CHUNK)):
         yield part
@@ -55,7 +60,9 @@ def add_header(site: Site, given: PatientId) -> None:
         pseudonym=given.pseudonym, without_issuer=given.without_issuer, overruled=False, image__isnull=False
     ).exclude(Exists(other_ids))
     known = alike.exclude(pk=given.pk).values_list("image__patient", flat=True)[:1]
-    if known and alike.filter(pk=given.pk).exists():
+    pixels = Image.objects.filter(pk=image_id).values("pixel_digest")
+    copies = PatientId.objects.filter(image__pixel_digest__in=pixels).exclude(pseudonym=given.pseudonym)
+    if known and alike.filter(pk=given.pk).exists() and not copies.exists():
         _set_patients(site, {image_id: known[0]})
         _group_images_without_id(site, [image_id], set())
     else:
@@ -76,9 +83,16 @@ def regroup(
     """Bring up to date these images, those that have these pseudonyms, and all that are linked to either."""
     _overrule_earlier_lists(image_ids)
     images = {*image_ids, *_overrule_divided_headers(image_ids, after_removal)}
-    patients = _patient_of_each(_linked_ids(images, set(pseudonyms)))
+    patients = _patient_of_each(*_linked_ids(images | _grouped_with(image_ids, pseudonyms), set(pseudonyms)))
     former = _set_patients(site, dict.fromkeys(image_ids) | patients)
     _group_images_without_id(site, {*image_ids, *patients}, former)
+
+
+def _grouped_with(image_ids: Collection[int], pseudonyms: Collection[int]) -> set[int]:
+    """The images that were grouped with these until now. What linked them may be gone."""
+    patients = {*pseudonyms, *Image.objects.filter(pk__in=image_ids).values_list("patient", flat=True)}
+    parts = (Image.objects.filter(patient__in=part) for part in in_parts(filter(None, patients)))
+    return {image for part in parts for image in part.values_list("pk", flat=True)}
 
 
 def _overrule_earlier_lists(image_ids: Collection[int]) -> None:
@@ -117,30 +131,53 @@ def _overrule_divided_headers(image_ids: Collection[int], after_removal: bool) -
     return changed
 
 
-def _linked_ids(images: set[int], pseudonyms: set[int]) -> set[_Id]:
-    """The ids in force of these images and pseudonyms, and all that a chain of images and ids leads to."""
+def _linked_ids(images: set[int], pseudonyms: set[int]) -> tuple[set[_Id], set[str]]:
+    """The ids in force of these images and pseudonyms, and all that a chain of images, ids and pixels leads to.
+
+    Also returns the digests of the pixels that are links in that chain.
+    """
     in_force = PatientId.objects.filter(overruled=False, image__isnull=False).values_list(*_Id._fields)
     found: set[_Id] = set()
     seen_images, seen_pseudonyms = set(images), set(pseudonyms)
-    while images or pseudonyms:
+    digests: set[str] = set()
+    linking_digests: set[str] = set()
+    while images or pseudonyms or digests:
         conditions = [Q(image__in=part) for part in in_parts(images)]
         conditions += [Q(pseudonym__in=part) | Q(without_issuer__in=part) for part in in_parts(pseudonyms)]
+        conditions += [Q(image__pixel_digest__in=part) for part in in_parts(digests)]
         new = {_Id(*row) for condition in conditions for row in in_force.filter(condition)} - found
         found |= new
         images = {row.image for row in new} - seen_images
         pseudonyms = {value for row in new for value in (row.pseudonym, row.without_issuer) if value} - seen_pseudonyms
         seen_images |= images
         seen_pseudonyms |= pseudonyms
-    return found
+        digests = _shared_pixels({row.image__pixel_digest for row in new} - linking_digests - {""})
+        linking_digests |= digests
+    return found, linking_digests
 
 
-def _patient_of_each(ids: Collection[_Id]) -> dict[int, int]:
+def _shared_pixels(digests: set[str]) -> set[str]:
+    """Those of these digests that several images have, under a few different ids."""
+    return {
+        digest
+        for part in in_parts(digests)
+        for digest, *_ in PatientId.objects.filter(overruled=False, image__pixel_digest__in=part)
+        .values_list("image__pixel_digest")
+        .annotate(images=Count("image", distinct=True), ids=Count("pseudonym", distinct=True))
+        .filter(images__gt=1, ids__range=(2, MOST_IDS_OF_A_PICTURE))
+    }
+
+
+def _patient_of_each(ids: Collection[_Id], linking_digests: set[str]) -> dict[int, int]:
     """Each image's `patient`: its group's first id from a code file, or else its first id, which seldom changes."""
     given = {row.pseudonym for row in ids}
     links: dict[int, set[int]] = defaultdict(set)
     first_of_image: dict[int, int] = {}
+    first_of_pixels: dict[str, int] = {}
     for row in ids:
-        for other in (first_of_image.setdefault(row.image, row.pseudonym), row.without_issuer):
+        digest = row.image__pixel_digest
+        of_copy = first_of_pixels.setdefault(digest, row.pseudonym) if digest in linking_digests else None
+        for other in (first_of_image.setdefault(row.image, row.pseudonym), row.without_issuer, of_copy):
             if other in given:
                 links[row.pseudonym].add(other)
                 links[other].add(row.pseudonym)

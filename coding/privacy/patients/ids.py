@@ -1,5 +1,7 @@
 """Record which patient ids were given for which images. Call these inside `changing_references()`."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 from coding.models import Site, Source
@@ -12,10 +14,26 @@ Origin = PatientId.Origin
 
 def id_of(site: Site, patient_id: str, issuer: str = "") -> PatientId | None:
     """An unsaved header id. None for an empty id or a placeholder, which names nobody."""
-    whole = patient_pseudonym(site, patient_id, issuer)
+    whole = _pseudonym(site, patient_id, issuer)
     if whole is None:
         return None
-    return PatientId(origin=Origin.HEADER, pseudonym=whole, without_issuer=patient_pseudonym(site, patient_id))
+    return PatientId(origin=Origin.HEADER, pseudonym=whole, without_issuer=_pseudonym(site, patient_id, ""))
+
+
+def _pseudonym(site: Site, patient_id: str, issuer: str) -> int | None:
+    plain = _plainly_spelled(patient_id), _plainly_spelled(issuer)
+    if plain != (patient_id, issuer):
+        # Version 0.1 made pseudonyms of ids as they were spelled, and its patients must still be found.
+        as_spelled = patient_pseudonym(site, patient_id, issuer)
+        if as_spelled is not None and PatientId.objects.filter(pseudonym=as_spelled).exists():
+            return as_spelled
+    return patient_pseudonym(site, *plain)
+
+
+def _plainly_spelled(text: str) -> str:
+    """The text with letters of ordinary width, the digits 0 to 9 for those of any script, and composed accents."""
+    text = re.sub("[\u3000\uff00-\uffef]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    return unicodedata.normalize("NFC", re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text))
 
 
 def record_header(site: Site, given: PatientId) -> None:

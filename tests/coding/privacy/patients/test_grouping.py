@@ -8,10 +8,15 @@ from django.test.utils import CaptureQueriesContext
 from coding.evaluation.leave_one_out import EvaluationOptions, evaluate
 from coding.ledger.recording import changing_references
 from coding.models import Image, Site
+from coding.models.sources import PatientId
+from coding.privacy.erasing import erase_images
+from coding.privacy.patients import grouping
+from coding.privacy.patients.finding import id_for
 from coding.privacy.patients.grouping import patients_like
 from coding.privacy.patients.ids import assign_patients, id_of, withdraw_patients
+from coding.site.pseudonyms import patient_pseudonym
 from tests.keeping import KNEE, quietly, table
-from tests.patients import dicom, image_named, noise, png
+from tests.patients import ask, dicom, image_named, noise, png
 
 
 def groups():
@@ -97,6 +102,51 @@ def test_the_order_of_arrival_does_not_matter(site, seed):
     for name, *header in random.Random(seed).sample(files, len(files)):
         site.upload({name: dicom(*header)})
     assert groups() == ["abc", "d"]
+
+
+@pytest.mark.parametrize("order", ["abcde", "bdeca"])
+def test_the_same_pixels_keep_two_ids_together_and_erasing_still_tells_them_apart(site, order):
+    pixels, study = noise(), {"StudyInstanceUID": "1.2"}
+    files = {"a": dicom("P1", pixels=pixels), "b": dicom("P1"), "c": dicom("P2", pixels=pixels)}
+    files |= {"d": dicom("P2", **study), "e": dicom(**study)}
+    for name in order:
+        site.upload({name: files[name]})
+    assert groups() == ["abcde"]
+    assert id_for(image_named("e")).pseudonym == id_of(Site.current(), "P2").pseudonym
+    assert ask(site, "P1").json()["images"] == sorted(image_named(name).pk for name in "ab")
+    erase_images(None, Image.objects.filter(sources__name__in=["a", "b"]))
+    assert set(Image.objects.kept().values_list("patient", flat=True)) == {id_of(Site.current(), "P2").pseudonym}
+
+
+def test_copies_that_a_code_file_gives_to_two_patients_link_them_until_it_is_undone(site):
+    pixels = noise()
+    site.upload({"a": dicom("P1", pixels=pixels), "b": dicom(pixels=pixels), "c": png()})
+    give("first", c="2")
+    give("second", b="2")
+    assert groups() == ["abc"]
+    take_back("second")
+    assert groups() == ["ab", "c"]
+
+
+def test_a_test_pattern_that_many_patients_have_links_no_more_of_them(site, monkeypatch):
+    monkeypatch.setattr(grouping, "MOST_IDS_OF_A_PICTURE", 2)
+    pixels = noise()
+    site.upload({name: dicom(pixels=pixels) for name in "abc"})
+    give("list", a="1", b="2", c="3")
+    assert groups() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("spelled", ["\uff30\uff11\uff12", "P\u0661\u0662", "P1\uff12\u3000"])
+def test_an_id_is_the_same_in_full_width_and_in_other_digits(site, spelled):
+    site.upload({"a": dicom("P12"), "b": dicom(spelled, SpecificCharacterSet="ISO_IR 192"), "c": dicom("P13")})
+    assert groups() == ["ab", "c"] and len(ask(site, spelled).json()["images"]) == 2
+    assert id_of(Site.current(), "\uff10\uff10") is None
+
+
+def test_a_full_width_id_that_an_older_version_stored_is_still_found(site):
+    site.upload({"a": dicom("P12")})
+    PatientId.objects.update(pseudonym=patient_pseudonym(Site.current(), "\uff17"), without_issuer=None)
+    assert ask(site, "\uff17").json()["images"] == [image_named("a").pk]
 
 
 @pytest.mark.embedded_only

@@ -22,6 +22,8 @@ def test_stored_patients_are_still_found_are_joined_and_keep_their_sides(site):
     )
     rows = [(0, north, listed, "train"), (0, north, north, "test"), (0, lone, lone, "test")]
     rows += [(0, None, one, "train"), (1, None, one, "train")]
+    rows += [(0, 8, 8, "train"), (0, 9, 9, "test")]
+    digests = "0123455"
     try:
         old = migrate("0002_vectors_in_line")
         OldBatch, OldImage, OldSplit = (old.get_model("coding", name) for name in ("Batch", "Image", "Split"))
@@ -30,7 +32,7 @@ def test_stored_patients_are_still_found_are_joined_and_keep_their_sides(site):
         old.get_model("coding", "Site").objects.update(change=1)
         ids = []
         for n, (batch, header, patient, side) in enumerate(rows):
-            coded = {"state": "coded", "code": KNEE, "change": 1, "pixel_digest": str(n)}
+            coded = {"state": "coded", "code": KNEE, "change": 1, "pixel_digest": digests[n]}
             image = OldImage.objects.create(batch=batches[batch], header_patient=header, patient=patient, **coded)
             OldSplit.objects.create(image=image, side=side, change=1)
             ids.append(image.pk)
@@ -46,7 +48,8 @@ def test_stored_patients_are_still_found_are_joined_and_keep_their_sides(site):
     assert found("P2", issuer="NORTH") == [("sure", [ids[2]])]
     assert found("1") == [("unclear", [ids[3]]), ("unclear", [ids[4]])]
     # The second image is of a patient who is trained on, so it can no longer be a test image.
-    assert [row["split"] for row in table()] == ["train", "", "test", "train", "train"]
+    # Nor can the last, which has the same pixels as the one before it.
+    assert [row["split"] for row in table()] == ["train", "", "test", "train", "train", "train", ""]
 
     new = site.upload({"a": dicom("P2", "NORTH")}).images.get()
     assert new.patient == Image.objects.get(pk=ids[2]).patient == lone
