@@ -22,9 +22,12 @@ from coding.releases.manifest import canonical, seal_of, sha256_of
 from coding.releases.origins import time_cut
 from coding.site.pseudonyms import format_pseudonym
 from coding.storage.chunks import in_chunks
+from coding.text.wording import counted
 
 CHUNK = 2000
 MAX_PASSES = 5
+STOP_IF_FLAGGED = "stop_if_flagged"
+"""Given beside the typed texts, to cut nothing while a reference is flagged."""
 _NOTHING_TO_RELEASE = "There are no references to release yet. Code or import some images; the demo does not count."
 
 
@@ -40,7 +43,18 @@ def checked(typed: Mapping[str, str]) -> dict[str, str]:
         raise Conflict(f"There is a release named '{texts['name']}' already. A name is never used twice.")
     if not Tally.by_state(demo=False)[State.CODED]:
         raise Refused(_NOTHING_TO_RELEASE)
-    return texts
+    if not typed.get(STOP_IF_FLAGGED):
+        return texts
+    _refuse_flagged()
+    return {**texts, STOP_IF_FLAGGED: "yes"}
+
+
+def _refuse_flagged() -> None:
+    if flagged := flagged_references().count():
+        raise Conflict(
+            f"No release was cut, because {counted(flagged, 'reference')} may show a name. "
+            "Clear or black out the flagged images, and then cut again."
+        )
 
 
 def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Release:
@@ -48,8 +62,12 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
         texts = checked(typed)
         Release.objects.filter(name=texts["name"]).delete()  # Left by an attempt that was killed.
         release = Release.objects.create(name=texts["name"])
+    stop_if_flagged = texts.pop(STOP_IF_FLAGGED, "")
     try:
-        card = new_card(release, texts, _freeze(release, progress))
+        frozen = _freeze(release, progress)
+        if stop_if_flagged:
+            _refuse_flagged()
+        card = new_card(release, texts, frozen)
         if not card["images"]:
             raise Refused(_NOTHING_TO_RELEASE)
         release.card_text, release.finished = canonical(card), True
@@ -66,6 +84,13 @@ def cut(admin: User | None, typed: Mapping[str, str], progress: Progress) -> Rel
 def flagged_references() -> QuerySet[Image]:
     """The flagged references. A release lists them, but withholds them until their flags are cleared."""
     return Image.objects.references().filter(demo=False, flag__gt="")
+
+
+def withheld_in_words(flagged: int) -> str:
+    return (
+        f"Withheld until cleared: {counted(flagged, 'reference')} that may show a name. "
+        "An image that is blacked out instead can only be in a later release."
+    )
 
 
 def unscreened_references() -> QuerySet[Image]:

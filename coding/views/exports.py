@@ -20,9 +20,8 @@ from coding.releases import jobs as release_jobs
 from coding.releases.cards import LONGEST, SCHEME_CREDIT
 from coding.releases.catalogue import releases
 from coding.releases.comparing import comparison_page
-from coding.releases.cutting import flagged_references, unscreened_references
+from coding.releases.cutting import STOP_IF_FLAGGED, flagged_references, unscreened_references, withheld_in_words
 from coding.releases.outcomes import outcome_in_words
-from coding.text.wording import counted
 from coding.views.access import UserRequest, page
 from coding.views.forms import valid_data
 from coding.views.paging import Page, page_of
@@ -103,12 +102,12 @@ def _outcome_of(job: Job) -> str:
     if job.kind == "import_release":
         return outcome_in_words(job.result)
     flagged = job.result.get("flagged")
-    return f"Withheld until cleared: {counted(flagged, 'reference')} that may show a name." if flagged else ""
+    return withheld_in_words(flagged) if flagged else ""
 
 
 @page(Role.ADMIN, "POST")
 def cut_release(request: UserRequest) -> HttpResponse:
-    release_jobs.start_cut(request.user, {field: request.POST.get(field, "") for field in LONGEST})
+    release_jobs.start_cut(request.user, {field: request.POST.get(field, "") for field in (*LONGEST, STOP_IF_FLAGGED)})
     return redirect("releases")
 
 

@@ -13,7 +13,7 @@ from coding.models import Release
 from coding.releases.cards import LONGEST, card_as_text
 from coding.releases.catalogue import release_named, releases
 from coding.releases.comparing import CHANGES, differences
-from coding.releases.cutting import unscreened_references
+from coding.releases.cutting import STOP_IF_FLAGGED, flagged_references, unscreened_references, withheld_in_words
 from coding.releases.jobs import start_cut
 from coding.releases.outcomes import outcome_in_words
 from coding.text.wording import counted
@@ -40,6 +40,9 @@ class Command(IrmaCommand):
             action.add_argument("--json", action="store_true", help="print JSON")
         for field in ("description", "licence", "citation"):
             actions.choices["cut"].add_argument(f"--{field}", default="", metavar="TEXT", help="for the data card")
+        actions.choices["cut"].add_argument(
+            "--stop-if-flagged", action="store_true", help="cut nothing if a reference may show a name"
+        )
 
     def handle(self, *, action: str, **options: Any) -> None:
         self.as_json = options["json"]
@@ -52,12 +55,18 @@ class Command(IrmaCommand):
             self.stdout.write(text)
 
     def _cut(self, **options: Any) -> None:
-        job = start_cut(None, {field: options[field] for field in LONGEST})
-        if waiting := unscreened_references().count():
+        job = start_cut(None, {field: options[field] for field in (*LONGEST, STOP_IF_FLAGGED)})
+        waiting, flagged = unscreened_references().count(), flagged_references().count()
+        if waiting:
             self.say(f"Screening {counted(waiting, 'reference')} for burned-in text first.")
+        if (waiting or flagged) and not options[STOP_IF_FLAGGED]:
+            self.say(
+                f"The release will withhold flagged references ({flagged:,} so far). "
+                "With --stop-if-flagged, a cut stops instead, so that they can be reviewed first."
+            )
         outcome = self.run_and_wait(job, "Cutting the release")
         if outcome["flagged"]:
-            self.say(f"Withheld until cleared: {counted(outcome['flagged'], 'reference')} that may show a name.")
+            self.say(withheld_in_words(outcome["flagged"]))
         self._show(Release.objects.get(pk=outcome["release"]).name)
 
     def _list(self, **options: Any) -> None:
