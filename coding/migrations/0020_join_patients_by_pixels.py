@@ -17,7 +17,7 @@ def join_patients(apps: Any, schema_editor: Any) -> None:
         .annotate(patients=Count("image__patient", distinct=True), ids=Count("pseudonym", distinct=True))
         .filter(patients__gt=1, ids__lte=MOST_IDS_OF_A_PICTURE)
     )
-    links = defaultdict(set)
+    links: dict[int, set[int]] = defaultdict(set)
     for digest, *_ in list(shared):
         patients = set(ids.filter(image__pixel_digest=digest).values_list("image__patient", flat=True)) - {None}
         for patient in patients:

@@ -100,7 +100,8 @@ def _about_group(group: dict[str, Any], needs_choice: bool) -> Iterator[str]:
 
 def _about_reports(found: dict[str, Any]) -> Iterator[str]:
     if found["pacs_reports"]:
-        yield f"Erasing withdraws {counted(found['pacs_reports'], 'report')} from the PACS."
+        unless_kept = ", less those on shared images that you keep" if found.get("shared") else ""
+        yield f"Erasing withdraws {counted(found['pacs_reports'], 'report')} from the PACS{unless_kept}."
     for report in found["pacs_reports_left"]:
         where = f"study {report['study_uid'] or 'unknown'}, instance {report['sop_uid'] or 'unknown'}"
         yield f"Remove by hand the PACS report on image {report['image']} ({where}). {report['obstacle']}"

@@ -27,6 +27,9 @@ def test_the_command_withdraws_reports_without_a_worker(pacs, image, send):
 def test_a_report_follows_an_image_that_stays_in_another_batch(site, pacs, image, pull, send):
     send()
     second = pull("1.2.777")
+    call_command("erase", batch=image.batch_id, dry_run=True, stdout=(printed := io.StringIO()))
+    for text in (printed.getvalue(), site.client("admin").get(f"/batches/{image.batch_id}/erase/").text):
+        assert "less those on shared images that you keep" in text
     start_erasing_batch(None, image.batch, "keep")
     site.work()
     assert SentReport.objects.get().source.batch == second

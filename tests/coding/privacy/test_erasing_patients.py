@@ -138,6 +138,6 @@ def test_the_page_erases_the_ticked_groups_and_starts_from_an_image(site):
     found = admin.post("/erase-patient/", {"image": second.pk}).context
     assert [(group["files"], group["chosen"]) for group in found["groups"]] == [(["a"], False), (["b"], True)]
     form = {"pseudonym": found["pseudonym"], "without_issuer": found["without_issuer"], "choosing": 1, "erase": 1}
-    assert admin.post("/erase-patient/", form).status_code == 400
+    assert "No group is ticked" in admin.post("/erase-patient/", form).text
     admin.post("/erase-patient/", {**form, "group": second.pk})
     assert names_left() == ["a"]
