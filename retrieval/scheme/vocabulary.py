@@ -115,6 +115,8 @@ class Vocabulary:
         return next((self._senses[form] for form in forms if form in self._senses), [])
 
     def _word_senses(self, typed: str) -> list[Sense]:
+        if typed in SIDES:  # A side is never the start of the direction `leftright`.
+            return self._senses[typed]
         fits: dict[str, float] = {}
         for known in self._sorted[bisect_left(self._sorted, typed) :]:
             if not known.startswith(typed):

@@ -147,3 +147,8 @@ def test_lat_is_a_lateral_view_before_it_is_a_lateral_decubitus(text, others):
     first, *rest = search_words(text, SCHEME, {lying: 100_000, **others})
     assert first[5] == "2" and lying in rest
     assert search_words(f"{text} dec", SCHEME, {lying: 1, **others})[0] == lying
+
+
+def test_a_side_is_not_taken_for_the_start_of_a_direction():
+    found = search_words("left knee lat", official_scheme(), {})
+    assert {code.split("-")[2] for code in found} == {"942"}

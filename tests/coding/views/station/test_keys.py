@@ -111,9 +111,9 @@ def test_words_find_a_code_and_no_key_fires_while_typing(site, sit_down):
     station.page.keyboard.type("/left knee lat")
     station.page.wait_for_selector("#found[data-text='left knee lat']")
     assert station.current() == first.pk
-    best, found = station.codes("found")[:2]
+    found = station.codes("found")[1]
     saved = station.decide("ArrowDown", "Enter")
-    assert (saved.code, saved.how, "-942-" in best) == (found, "words", True)
+    assert (saved.code, saved.how, "-942-" in found) == (found, "words", True)
 
     saved = station.decide("x", *"1 jos", "Enter")
     assert (saved.kind, saved.note) == ("uncodable", "1 jos")
