@@ -17,7 +17,7 @@ import PIL.Image
 
 from coding.imaging.phantoms import CODES, draw
 from testbed.deployments import Deployment
-from testbed.dicom_factory import make_dicom
+from testbed.dicom_factory import make_dicom, with_overlay
 from tests.stored.contents import contents
 
 WORK = """
@@ -46,9 +46,8 @@ def drawn_files(folder):
             (folder / name).write_bytes(content.getvalue())
         else:
             frames = np.stack([picture, picture[::-1]]) if number == 2 else picture
-            (folder / name).write_bytes(
-                make_dicom(np.uint16(frames) * 16, BitsStored=12, WindowCenter=2000, WindowWidth=4000)
-            )
+            dicom = make_dicom(np.uint16(frames) * 16, BitsStored=12, WindowCenter=2000, WindowWidth=4000)
+            (folder / name).write_bytes(with_overlay(dicom, np.eye(16)) if number == 4 else dicom)
         rows += [f"{name},{CODES[number % 3 * 2]},normal,patient-{number}"] * (number < 6)
     return "\n".join(rows)
 
