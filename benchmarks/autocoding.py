@@ -60,7 +60,7 @@ def draw(name: str, options: argparse.Namespace) -> Outcome:
         seconds, memory = time.perf_counter() - started, memory_mib(site.server.pid)
         run = people["reviewer"].get(f"autocoding/{run_id}/").json()
         right = [i["predicted_code"] == truth[i["id"]] for i in people["reader"].every("images/?state=automatic")]
-    assert len(right) == run["automatic"] == len(truth) - len(waits)
+    assert len(right) == len(truth) - len(waits)
     outcome = Outcome(len(waits) / len(truth), statistics.mean(right) if right else None)
     checks = ", ".join(f"{check['right']}/{check['sample']} {check['outcome']}" for check in run["checks"])
     print(

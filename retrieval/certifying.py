@@ -19,8 +19,8 @@ from functools import cache
 
 RISK = 0.05
 """The most that a run may risk, over all its checks, of certifying a set that is below its target."""
-FIRST_SHARE, LATER_SHARE = 0.8, 0.6
-"""The first check gets this share of the risk, and each later check this share of what is left."""
+FIRST_RISK, SECOND_RISK, SHRINKING = 0.036, 0.005, 0.4
+"""Each further check gets SHRINKING times the risk of the one before. The sum stays a little below RISK."""
 BETTER_SETS = ((0.1, 0.3), (0.2, 0.3), (0.3, 0.25), (0.45, 0.15))
 """The mixture: each error rate as a share of the rate that the target allows, and its weight."""
 MOST_DRAWN = 2 / 3
@@ -28,9 +28,7 @@ MOST_DRAWN = 2 / 3
 
 
 def risk_of_check(earlier_checks: int) -> float:
-    if not earlier_checks:
-        return RISK * FIRST_SHARE
-    return RISK * (1 - FIRST_SHARE) * LATER_SHARE * (1 - LATER_SHARE) ** (earlier_checks - 1)
+    return SECOND_RISK * SHRINKING ** (earlier_checks - 1) if earlier_checks else FIRST_RISK
 
 
 @dataclass(frozen=True)
@@ -101,6 +99,6 @@ def _log_ways(of: int, drawn: int) -> float:
 
 @cache
 def fewest_images(target: float) -> int:
-    """About the smallest set that a faultless sample can certify."""
+    """About the smallest set that a faultless sample of half of it can certify. A smaller one is not worth a check."""
     tests = (SequentialTest(size, target, risk_of_check(0)) for size in itertools.count(10, 10))
-    return next(test.size for test in tests if test.draws_to_pass(Sample()) is not None)
+    return next(test.size for test in tests if test.passes(Sample(test.size // 2, test.size // 2)))

@@ -11,17 +11,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from retrieval.certifying import Sample, SequentialTest, risk_of_check
 
-PRIOR, PRIOR_SPREAD = np.array([0.9, -7.3]), np.array([0.7, 1.2])
-"""The log odds of a wrong prediction are a line in the square root of the margin. These are its two coefficients."""
-AIM = 0.45
+KNOTS = (0.0, 0.1, 0.2, 0.35, 0.6, 1.0)
+PRIOR = np.array([0.2, -1.2, -2.3, -3.3, -4.4, -6.0])
+"""The log odds of a wrong prediction at these margins, before a run has any evidence. Lines join them."""
+PRIOR_SPREAD, NEIGHBOURS_AGREE = 0.6, 0.6
+"""Most evidence comes from the smallest margins, and must say only a little about the larger ones."""
+LEARNING = 0.7
+"""For the work left: the error rate falls with this power of the number of coded images."""
+AIM = 0.6
 """A check starts only if the expected error rate is at most this share of the rate that the target allows."""
-LEARNING = 1.3
-"""Coding an image removes this many times its own chance of being wrong, since it teaches about others too."""
-MISJUDGED = (0.6, 1.0, 1.6)
-"""The true error rate may be any of these times the expected one."""
+MISJUDGED = (0.5, 0.75, 1.1)
+"""The true error rate may be any of these times the expected one, which tends to be too high."""
 EXPECTATION_WEIGHT = 2
 """During a check, the expected error rate weighs as much as a sample with this many errors."""
-PATIENCE = 2.0
+PATIENCE = 3
+"""A check is abandoned once it is likely to need this many times its planned draws, on top of those so far."""
 
 Floats = NDArray[np.float64]
 
@@ -42,19 +46,22 @@ class Outlook:
 def chances_of_error(margins: ArrayLike, tried_margins: ArrayLike, were_wrong: ArrayLike) -> Floats:
     """The chance of an error at each margin, fitted to the predictions that people have since put to the test."""
     terms, wrong, coefficients = _terms(tried_margins), np.asarray(were_wrong, np.float64), PRIOR
-    for _ in range(30):  # Damped Newton steps towards the most probable coefficients.
+    places = np.arange(len(KNOTS))
+    precision = np.linalg.inv(PRIOR_SPREAD**2 * NEIGHBOURS_AGREE ** np.abs(places[:, None] - places))
+    for _ in range(15):  # Damped Newton steps towards the most probable coefficients.
         chances = _logistic(terms @ coefficients)
-        slope = terms.T @ (wrong - chances) - (coefficients - PRIOR) / PRIOR_SPREAD**2
-        curvature = (terms.T * chances * (1 - chances)) @ terms + np.diag(PRIOR_SPREAD**-2.0)
+        slope = terms.T @ (wrong - chances) - precision @ (coefficients - PRIOR)
+        curvature = (terms.T * chances * (1 - chances)) @ terms + precision
         step = np.linalg.solve(curvature, slope)
         coefficients = coefficients + step / max(1.0, float(np.abs(step).max()))
     return _logistic(_terms(margins) @ coefficients)
 
 
-def outlook(chances: Floats, target: float, earlier_checks: int) -> Outlook:
+def outlook(chances: Floats, target: float, earlier_checks: int, coded: int = 0) -> Outlook:
     """The cheapest way to a certificate, given each waiting image's chance of an error.
 
-    If no check is likely to pass, people are to code them all.
+    If no check is likely to pass, people are to code them all. Given how many are `coded`, the outlook also counts on
+    what the next ones will teach about the others, which matters only far from a check.
     """
     waiting, errors = len(chances), float(chances.sum())
     hardest_first = np.concatenate([[0], np.cumsum(np.sort(chances)[::-1])])
@@ -62,7 +69,8 @@ def outlook(chances: Floats, target: float, earlier_checks: int) -> Outlook:
     to_teach = 0
     while to_teach < best.work:
         left = waiting - to_teach
-        error_rate = errors * (1 - hardest_first[to_teach] / errors) ** LEARNING / left
+        error_rate = (errors - hardest_first[to_teach]) / left
+        error_rate *= (coded / (coded + to_teach)) ** LEARNING if coded else 1
         if error_rate <= AIM * (1 - target):
             test = SequentialTest(left, target, risk_of_check(earlier_checks))
             draws = [test.draws_to_pass(Sample(), error_rate * factor) for factor in MISJUDGED]
@@ -80,7 +88,7 @@ def draws_left(test: SequentialTest, sample: Sample, expected_error_rate: float)
     likely = test.draws_to_pass(sample, error_rate_seen(sample, expected_error_rate))
     if likely is not None and likely <= PATIENCE * as_planned:
         return likely
-    with_luck = test.draws_to_pass(sample)
+    with_luck = test.draws_to_pass(sample)  # While faultless draws could pass as soon as a new check, it goes on.
     return with_luck if with_luck is not None and with_luck <= as_planned else None
 
 
@@ -91,8 +99,8 @@ def error_rate_seen(sample: Sample, expected_error_rate: float) -> float:
 
 
 def _terms(margins: ArrayLike) -> Floats:
-    roots = np.sqrt(np.clip(np.asarray(margins, np.float64), 0, 1))
-    return np.stack([np.ones_like(roots), roots], axis=1)
+    """(margins, knots): the weight of each knot in the log odds at each margin."""
+    return np.stack([np.interp(np.asarray(margins, np.float64), KNOTS, knot) for knot in np.eye(len(KNOTS))], axis=1)
 
 
 def _logistic(log_odds: Floats) -> Floats:

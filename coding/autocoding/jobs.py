@@ -8,7 +8,6 @@ from coding.ledger.recording import changing_references
 from coding.models import AutocodingRun, Job, Phase, Site
 from coding.search.vectors import VectorGone
 
-REFRESHED_AT_ONCE = 4000
 OPENING_LEFT = 8
 """The run starts to predict when only this many of the representative images are left."""
 
@@ -51,26 +50,27 @@ def _teach(run: AutocodingRun, site: Site, job: Job) -> bool:
 
     # Before a check every image is predicted again. The job remembers the change number at which that began.
     if (since := job.arguments.get("refresh_since")) is not None:
-        if stale := ids_of(waiting(run).filter(predicted_at__lt=since)[:REFRESHED_AT_ONCE]):
+        if stale := ids_of(waiting(run).filter(predicted_at__lt=since)[: teaching.MOST_REFRESHED]):
             teaching.predict(run, site, stale)
-            if len(stale) == REFRESHED_AT_ONCE:
-                _save(run, site, teaching.next_to_teach(run, unfamiliar_first=True))
+            if len(stale) == teaching.MOST_REFRESHED:
                 return True
         del job.arguments["refresh_since"]
+    elif run.forecasts and site.change == run.change and teaching.has_enough_ahead(run):
+        return False
     else:
         teaching.predict(run, site, teaching.due_for_prediction(run, site))
 
-    outlook, for_people = teaching.forecast(run)
+    outlook, likely_left = teaching.forecast(run)
     is_due = outlook.to_check > 0 and outlook.to_teach <= (0 if since is None else teaching.lead(run))
     is_due = is_due and teaching.has_taught_since_last_check(run)
-    members.note_forecast(run, 1 - outlook.error_rate, outlook.work + for_people)
+    members.note_forecast(run, 1 - outlook.error_rate, likely_left)
     if is_due and since is not None and checking.begin(run, 1 - outlook.error_rate):
         return True
-    _save(run, site, teaching.next_to_teach(run, unfamiliar_first=is_due))
+    _save(run, site, teaching.next_to_teach(run, site, site.change if since is None else since, is_due))
     if is_due and since is None and not waiting(run).filter(unfamiliar=True).exists():
         job.arguments["refresh_since"] = site.change
         return True
-    return waiting(run).filter(margin=None).exists()
+    return False
 
 
 def _save(run: AutocodingRun, site: Site, ahead: list[int]) -> None:

@@ -11,7 +11,7 @@ from retrieval.certifying import RISK, fewest_images
 THIN_BELOW = 10
 """A code with fewer sampled images than this was covered too thinly for the sample to speak for it."""
 TOO_SMALL = (
-    "These images are too few for a sample to prove {target} accuracy, which takes at least {fewest:,}. "
+    "These images are too few for a sample to prove {target} accuracy, which takes about {fewest:,}. "
     "People will code them all."
 )
 TOO_HARD = "So far these images look too hard to reach {target} accuracy. People will probably code nearly all of them."
@@ -136,7 +136,7 @@ def progress(run: AutocodingRun) -> Progress:
 def _notice(run: AutocodingRun, forecasts: list[Forecast]) -> str:
     if run.automatic or run.phase in (Phase.CHECKING, Phase.STOPPED):
         return ""
-    if run.images < (fewest := fewest_images(run.target)):
+    if run.images < (fewest := fewest_images(run.target) * 5 // 4):  # A fifth of a small run is taught first.
         return TOO_SMALL.format(target=percent(run.target), fewest=fewest)
     if run.phase == Phase.DONE:
         return "No check passed, so people coded all of these images."

@@ -9,7 +9,7 @@ from django.db.models.functions import Round
 from coding.autocoding import members
 from coding.autocoding.members import MAY_BE_AUTOMATIC, ids_of, unchanged, waiting
 from coding.autocoding.progress import count_decided, decisions_by_people
-from coding.models import AutocodingRun, Image, RunImage, Site, State
+from coding.models import AutocodingRun, Image, RunImage, Site, State, Tally
 from coding.search.methods import method_at
 from coding.search.predicting import predictions_for, vectors_of
 from retrieval import forecasting
@@ -20,8 +20,9 @@ OPENING = 40
 """How many representative images come first."""
 POOL = 1200
 """They are chosen among this many, drawn at random."""
-HARDEST = 150
-"""After each decision, this many of the hardest images are predicted again, and some of the longest unchanged."""
+FEWEST_AHEAD = 12
+FEWEST_REFRESHED, MOST_REFRESHED = 600, 4000
+"""After each decision, the hardest images are predicted again, and a tenth of the others, within these limits."""
 TAUGHT_BETWEEN_CHECKS = 20
 MOST_TRIALS = 2000
 _WRITTEN_AT_ONCE = 1000
@@ -30,7 +31,11 @@ _PREDICTED = ("answer", "confidence", "margin", "unfamiliar", "contradicted", "p
 
 def lead(run: AutocodingRun) -> int:
     """How many images are planned ahead. A larger run thinks longer, and each single choice matters less."""
-    return min(max(15, run.images // 300), 300)
+    return min(max(FEWEST_AHEAD, run.images // 750), 1000)
+
+
+def has_enough_ahead(run: AutocodingRun) -> bool:
+    return 2 * waiting(run).filter(image__in=run.ahead, image__reserved_until=None).count() >= lead(run)
 
 
 def plan_opening(run: AutocodingRun, site: Site) -> list[int]:
@@ -46,10 +51,10 @@ def plan_opening(run: AutocodingRun, site: Site) -> list[int]:
 def due_for_prediction(run: AutocodingRun, site: Site) -> list[int]:
     """The images whose predictions matter most now, and a share of the others."""
     stale = waiting(run).filter(predicted_at__lt=site.change)
-    hardest = stale.filter(margin__isnull=False).order_by("margin")[: HARDEST + lead(run)]
-    oldest = stale.order_by("predicted_at")[: min(max(250, run.images // 30), 1000)]
-    planned = stale.filter(image__in=run.ahead)
-    return list({*ids_of(hardest), *ids_of(oldest), *ids_of(planned)})
+    hardest = stale.filter(margin__isnull=False).order_by("margin")[: min(15 * lead(run), MOST_REFRESHED // 4)]
+    oldest = stale.order_by("predicted_at")[: min(max(FEWEST_REFRESHED, run.images // 10), MOST_REFRESHED)]
+    unfamiliar = ids_of(stale.filter(unfamiliar=True)[: 3 * lead(run)])
+    return list({*ids_of(hardest), *ids_of(oldest), *unfamiliar})
 
 
 def predict(run: AutocodingRun, site: Site, image_ids: Sequence[int]) -> None:
@@ -62,18 +67,22 @@ def predict(run: AutocodingRun, site: Site, image_ids: Sequence[int]) -> None:
             members.write(run, _PREDICTED, rows[start : start + _WRITTEN_AT_ONCE])
 
 
-def next_to_teach(run: AutocodingRun, unfamiliar_first: bool) -> list[int]:
-    """The images that the method is least able to tell apart."""
-    free = waiting(run).filter(margin__isnull=False).order_by("margin")
+def next_to_teach(run: AutocodingRun, site: Site, predicted_since: int, unfamiliar_first: bool) -> list[int]:
+    """The images that the method is least able to tell apart, among those with a fresh prediction."""
+    free = waiting(run).filter(predicted_at__gte=predicted_since).order_by("margin")
     # Readers keep what they hold, so those images come on top of the lead.
     held = waiting(run).filter(image__in=run.ahead, image__reserved_until__isnull=False)
     free = free.exclude(image__in=(first := ids_of(held)))
     unfamiliar = ids_of(free.filter(unfamiliar=True)[: lead(run)]) if unfamiliar_first else []
-    return first + list(dict.fromkeys(unfamiliar + ids_of(free[: lead(run)])))[: lead(run)]
+    hardest = ids_of(free[: 3 * lead(run)])
+    if lead(run) > 2 * FEWEST_AHEAD:  # In a large run, many of the hardest are alike, and one of each kind will do.
+        vectors = vectors_of(hardest, method_at(site).descriptor)
+        hardest = [hardest[at] for at in teaching_order(vectors, vectors[:0], lead(run))]
+    return first + list(dict.fromkeys(unfamiliar + hardest))[: lead(run)]
 
 
 def forecast(run: AutocodingRun) -> tuple[Outlook, int]:
-    """The outlook for the images that may become automatic, and how many others people will have to code."""
+    """The outlook for the images that may become automatic, and how many images people are likely to decide."""
     counts = waiting(run).annotate(rounded=Round(F("margin") * 100)).values_list("rounded")
     rows = list(counts.annotate(Count("pk"), eligible=Count("pk", filter=MAY_BE_AUTOMATIC)).order_by())
     known = np.array([(rounded / 100, eligible) for rounded, _, eligible in rows if rounded is not None]).reshape(-1, 2)
@@ -83,7 +92,12 @@ def forecast(run: AutocodingRun) -> tuple[Outlook, int]:
     trials = list(_trials(run).values_list("margin", "answer", "image__code"))
     tried, wrong = [margin or 0.0 for margin, _, _ in trials], [answer != code for _, answer, code in trials]
     chances = forecasting.chances_of_error(margins, tried, wrong)
-    return forecasting.outlook(chances, run.target, len(run.checks)), sum(row[1] for row in rows) - eligible
+    outlook = in_the_long_run = forecasting.outlook(chances, run.target, len(run.checks))
+    if outlook.to_teach:
+        in_the_long_run = forecasting.outlook(
+            chances, run.target, len(run.checks), Tally.by_state(run.demo)[State.CODED]
+        )
+    return outlook, in_the_long_run.work + sum(row[1] for row in rows) - eligible
 
 
 def has_taught_since_last_check(run: AutocodingRun) -> bool:

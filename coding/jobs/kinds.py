@@ -33,6 +33,8 @@ class JobKind:
     kept: bool = False
     """Whether the row stays when the job is done, so that its result can be read."""
     queue: JobQueue = JobQueue.GENERAL
+    holds_idle_jobs: bool = False
+    """Whether no idle job starts while this one runs, because a reader may be waiting for it."""
 
 
 KINDS: dict[str, JobKind] = {}
@@ -40,13 +42,20 @@ PERIODIC_CHECKS: list[str] = []
 
 
 def register_job(
-    name: str, handler: str, priority: int, title: str, *, kept: bool = False, queue: JobQueue = JobQueue.GENERAL
+    name: str,
+    handler: str,
+    priority: int,
+    title: str,
+    *,
+    kept: bool = False,
+    queue: JobQueue = JobQueue.GENERAL,
+    holds_idle_jobs: bool = False,
 ) -> None:
     """The handler takes the job, may run twice, and returns its result or CONTINUE.
 
     `name` is stored in job rows, and is the name of the Celery task.
     """
-    KINDS[name] = JobKind(handler, priority, title, kept, queue)
+    KINDS[name] = JobKind(handler, priority, title, kept, queue, holds_idle_jobs)
 
 
 def register_periodic(check: str) -> None:

@@ -79,9 +79,10 @@ def due_jobs() -> QuerySet[Job]:
 
 
 def imports_first(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    """Leave out the idle jobs while anything is being imported."""
-    is_importing = Job.objects.filter(state=JobState.RUNNING, priority=IMPORT)
-    return jobs.filter(Q(priority__lt=IDLE) | ~Exists(is_importing))
+    """Leave out the idle jobs while anything is being imported, or a job runs that holds them."""
+    holding = [name for name, kind in KINDS.items() if kind.holds_idle_jobs]
+    is_busy = Job.objects.filter(Q(priority=IMPORT) | Q(kind__in=holding), state=JobState.RUNNING)
+    return jobs.filter(Q(priority__lt=IDLE) | ~Exists(is_busy))
 
 
 def claim(jobs: QuerySet[Job]) -> Job | None:

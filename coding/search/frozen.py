@@ -7,18 +7,19 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from coding.imaging.scan_info import Prepared
-from coding.models import AutocodingRun, Image, Phase, RunImage, Site
+from coding.models import AutocodingRun, Phase, RunImage, Site
 from coding.search.methods import method_at
 from coding.search.vectors import VectorGone, fetch_vectors
 from coding.storage import files
 from retrieval.descriptors.base import Features
 from retrieval.index import as_float32
 
-COMPARED = 1000
-"""How far past the sample a check's images are compared with a file. An original is recognised wherever it stands."""
-NEAREST = 5
-SAME_PICTURE = 0.99
-"""The correlation of two icons from which they count as one picture, as when a preview or a thumbnail is sent."""
+COMPARED = 3000
+"""How far past the sample a check's images are compared with a file. No check is likely to reach the others."""
+NEAREST, ALIKE = 5, 0.6
+"""Pictures are compared with this many of the most similar images, if their vectors are at least this alike."""
+SAME_PICTURE = 0.9
+"""The correlation of two pictures' edges from which they count as one picture, as when a preview is sent."""
 
 
 def shows_frozen_image(site: Site, prepared: Prepared, features: Features | None = None) -> bool:
@@ -26,26 +27,25 @@ def shows_frozen_image(site: Site, prepared: Prepared, features: Features | None
     checking = list(AutocodingRun.objects.filter(phase=Phase.CHECKING).only("checks"))
     if not checking:
         return False
-    if any(Image.objects.filter(pixel_digest=prepared.pixel_digest).values_list("frozen_by", flat=True)):
-        return True
     descriptor = method_at(site).descriptor
     point = np.asarray(descriptor.describe(prepared.picture) if features is None else features, np.float32)
     for run in checking:
         drawn_soon = RunImage.objects.filter(run=run, place__lt=run.checks[-1]["sample"] + COMPARED)
         stems = dict(drawn_soon.filter(image__vectors__descriptor=descriptor.key).values_list("image", "image__stem"))
         try:
-            nearest = np.argsort(-(as_float32(fetch_vectors(descriptor, list(stems))) @ point))[:NEAREST]
-            thumbnails = [files.read_picture(stem, "thumbnail") for stem in np.array([*stems.values()])[nearest]]
+            alike = as_float32(fetch_vectors(descriptor, list(stems))) @ point
+            nearest = [at for at in np.argsort(-alike)[:NEAREST] if alike[at] >= ALIKE]
+            thumbnails = [files.read_picture(list(stems.values())[at], "thumbnail") for at in nearest]
         except (VectorGone, FileNotFoundError):  # Just erased or blacked out. Asking again gives an answer.
             return True
-        if any(_icon(prepared.thumbnail) @ _icon(thumbnail) >= SAME_PICTURE for thumbnail in thumbnails):
+        sent = _edges(PIL.Image.fromarray(prepared.picture))
+        if any(sent @ _edges(PIL.Image.open(io.BytesIO(thumbnail))) >= SAME_PICTURE for thumbnail in thumbnails):
             return True
     return False
 
 
-def _icon(thumbnail: bytes) -> NDArray[np.float32]:
-    """(32²,) grey values with mean 0 and length 1."""
-    with PIL.Image.open(io.BytesIO(thumbnail)) as picture:
-        values = np.asarray(picture.convert("L").resize((32, 32), PIL.Image.Resampling.BOX), np.float32).ravel()
-    values = values - values.mean()
+def _edges(picture: PIL.Image.Image) -> NDArray[np.float32]:
+    """The differences between neighbouring pixels of a 64 x 64 icon, as a vector of length 1."""
+    icon = np.asarray(picture.convert("L").resize((64, 64), PIL.Image.Resampling.BILINEAR), np.float32)
+    values = np.concatenate([np.diff(icon, axis=axis).ravel() for axis in (0, 1)])
     return values / max(float(np.linalg.norm(values)), 1e-6)

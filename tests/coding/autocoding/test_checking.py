@@ -1,13 +1,17 @@
 """The check: its fixed order, what counts as right, and that nobody can learn a frozen answer."""
 
+import io
+
 import pytest
 
 from coding.autocoding import checking, members
 from coding.ledger.decisions import Choice, decide
-from coding.models import Image, Site
+from coding.models import Image, RunImage, Site, Vector
 from coding.privacy import erasing
+from coding.storage import files
 from retrieval.scheme.regions import REGIONS
 from tests.backlogs import KINDS, OTHER, Run, made_backlog
+from tests.sites import drawn
 
 
 @pytest.fixture
@@ -125,3 +129,16 @@ def test_no_request_gives_a_frozen_answer_away(site, run):
     assert not [code for code in KINDS for answer in answers if code in answer.content.decode()]
     for region in REGIONS:
         assert not {image["id"] for image in get(f"/api/v1/images/?region={region}").json()["results"]} & set(frozen)
+
+
+def test_a_frozen_image_is_recognised_when_it_is_sent_as_a_file(site, run):
+    [image] = site.add(KINDS[:1], coded=False)
+    assert Vector.objects.filter(image=image).exists()
+    RunImage.objects.create(run_id=run.id, image=image, answer=KINDS[0], place=len(run.order))
+    Image.objects.filter(pk=image.pk).update(frozen_by=run.id)
+
+    def is_blind(picture):
+        return run.reader.post("/api/v1/similar/", {"file": io.BytesIO(picture)}).json()["blind"]
+
+    pictures = [drawn(site.seeds)[KINDS[0]], *(files.read_picture(image.stem, part) for part in files.PARTS[1:])]
+    assert all(map(is_blind, pictures)) and not is_blind(drawn(site.seeds + 1)[KINDS[0]])
