@@ -4,12 +4,12 @@ Nothing here bears on whether a certificate is valid, only on how much work it t
 between its two best scores.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from retrieval.certifying import Sample, SequentialTest, risk_of_check
+from retrieval.certifying import FIRST_RISK, SECOND_RISK, Sample, SequentialTest, risk_of_check
 
 KNOTS = (0.0, 0.1, 0.2, 0.35, 0.6, 1.0)
 PRIOR = np.array([0.2, -1.2, -2.3, -3.3, -4.4, -6.0])
@@ -24,8 +24,8 @@ MISJUDGED = (0.5, 0.75, 1.1)
 """The true error rate may be any of these times the expected one, which tends to be too high."""
 EXPECTATION_WEIGHT = 2
 """During a check, the expected error rate weighs as much as a sample with this many errors."""
-PATIENCE = 3
-"""A check is abandoned once it is likely to need this many times its planned draws, on top of those so far."""
+PATIENCE = 2
+"""A check is abandoned once it is likely to need this many times as many more draws as a new one."""
 
 Floats = NDArray[np.float64]
 
@@ -84,12 +84,13 @@ def outlook(chances: Floats, target: float, earlier_checks: int, coded: int = 0)
 
 def draws_left(test: SequentialTest, sample: Sample, expected_error_rate: float) -> int | None:
     """How many more draws a check is likely to take, or None if it is going nowhere and should be abandoned."""
-    as_planned = test.draws_to_pass(Sample(), expected_error_rate) or test.size
+    next_test = replace(test, risk=test.risk * SECOND_RISK / FIRST_RISK)  # A new check has less risk to spend.
+    afresh = next_test.draws_to_pass(Sample(), expected_error_rate) or test.size
     likely = test.draws_to_pass(sample, error_rate_seen(sample, expected_error_rate))
-    if likely is not None and likely <= PATIENCE * as_planned:
+    if likely is not None and likely <= PATIENCE * afresh:
         return likely
-    with_luck = test.draws_to_pass(sample)  # While faultless draws could pass as soon as a new check, it goes on.
-    return with_luck if with_luck is not None and with_luck <= as_planned else None
+    with_luck = test.draws_to_pass(sample)  # While faultless draws could pass well before a new check, it goes on.
+    return with_luck if with_luck is not None and with_luck <= 2 / 3 * afresh else None
 
 
 def error_rate_seen(sample: Sample, expected_error_rate: float) -> float:

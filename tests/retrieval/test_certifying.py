@@ -97,5 +97,6 @@ def test_counting_a_right_draw_as_wrong_or_losing_answers_never_helps():
 def test_a_check_that_goes_nowhere_is_abandoned_early():
     test = SequentialTest(2000, 0.95, risk_of_check(0))
     assert draws_left(test, Sample(100, 99), 0.015) < 100
+    assert draws_left(test, Sample(22, 20), 0.015) is not None
     assert draws_left(test, Sample(40, 34), 0.015) is None
     assert fewest_images(0.8) < fewest_images(0.95) < 150
