@@ -56,7 +56,8 @@ def with_values(**values):
 
 
 def labels():
-    return [{k: v for k, v in row.items() if k not in ("image_id", "patient_pseudonym")} for row in table()]
+    of_this_site = ("image_id", "patient_pseudonym", "origin")
+    return [{k: v for k, v in row.items() if k not in of_this_site} for row in table()]
 
 
 def test_a_release_imported_into_an_empty_site_gives_the_same_codes_and_the_same_suggestions(
