@@ -25,10 +25,12 @@ def freeze(run: AutocodingRun, image_ids: Sequence[int]) -> list[int]:
 
     Call it in `changing_references`.
     """
-    images = Image.objects.filter(pk__in=image_ids, decision=None, reserved_until=None)
-    images.update(frozen_by=run, **NO_PREDICTION)
-    images.filter(given_regions=None).update(region_bits=0)
-    return list(images.values_list("pk", flat=True))
+    # Filtered in Python: given these conditions, a database may scan the index of all undecided images.
+    rows = Image.objects.filter(pk__in=image_ids).values_list("pk", "decision", "reserved_until")
+    free = [image_id for image_id, decision, reserved in rows if decision is None and reserved is None]
+    Image.objects.filter(pk__in=free).update(frozen_by=run, **NO_PREDICTION)
+    Image.objects.filter(pk__in=free, given_regions=None).update(region_bits=0)
+    return free
 
 
 def thaw(run: AutocodingRun, most: int) -> int:
