@@ -60,6 +60,8 @@ def draw(name: str, options: argparse.Namespace) -> Outcome:
         seconds, memory = time.perf_counter() - started, memory_mib(site.server.pid)
         run = people["reviewer"].get(f"autocoding/{run_id}/").json()
         right = [i["predicted_code"] == truth[i["id"]] for i in people["reader"].every("images/?state=automatic")]
+        site.server.terminate()  # So that its worker has stopped writing before the folder is removed.
+        site.server.wait()
     assert len(right) == len(truth) - len(waits)
     outcome = Outcome(len(waits) / len(truth), statistics.mean(right) if right else None)
     checks = ", ".join(f"{check['right']}/{check['sample']} {check['outcome']}" for check in run["checks"])
