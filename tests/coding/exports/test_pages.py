@@ -48,7 +48,7 @@ def test_an_admin_cuts_compares_exports_and_imports_in_the_browser(site, live_se
     assert page.get_by_text("1 flagged").is_visible()
     assert_accessible(page)
 
-    page.get_by_label("Code starts with").fill(HAND)
+    page.get_by_label("Code or words", exact=True).fill(HAND)
     press("Export")
     assert len(downloaded(page.get_by_role("link", name="irma-codes.csv")).read_text().splitlines()) == 2
     page.get_by_role("checkbox", name="Identified").check()

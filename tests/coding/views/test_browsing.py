@@ -77,7 +77,7 @@ def test_a_dropped_file_finds_similar_images_and_a_warp_without_being_stored(sit
 
 def test_a_batch_counts_codes_only_if_a_code_file_gave_some(site):
     with_codes, without = (site.add([HAND], coded=coded)[0].batch_id for coded in (True, False))
-    assert "Rows taken from a code file</dt><dd>1<" in site.client("admin").get(f"/batches/{with_codes}/").text
+    assert "or folder names</dt><dd>1<" in site.client("admin").get(f"/batches/{with_codes}/").text
     assert "Rows taken from a code file" not in site.client("admin").get(f"/batches/{without}/").text
 
 
