@@ -7,6 +7,7 @@ from coding.ledger.decisions import Choice, decide
 from coding.models import Decision, Image, Job, Site, State, Tally
 from coding.operations import verifying
 from coding.privacy import erasing
+from coding.releases import cutting
 from tests.backlogs import KINDS, OTHER, Run, made_backlog
 
 
@@ -145,3 +146,9 @@ def test_a_run_works_with_second_readings(site):
     assert run.facts["automatic"] > 0 and run.facts["sample"] == run.facts["sample_right"]
     read_once = set(Decision.objects.filter(state="second_reading").values_list("image", flat=True))
     assert set(run.ask(reader=other)) & read_once and set(run.truth.values()) == set(KINDS)
+
+
+def test_a_release_holds_no_automatic_code(done):
+    release = cutting.cut(None, {"name": "first"}, lambda *_: None)
+    assert automatic().exists()
+    assert {row.image_id for row in release.images.all()} == {image.pk for image in Image.objects.references()}
