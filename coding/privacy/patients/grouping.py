@@ -65,8 +65,23 @@ def add_header(site: Site, given: PatientId) -> None:
     if known and alike.filter(pk=given.pk).exists() and not copies.exists():
         _set_patients(site, {image_id: known[0]})
         _group_images_without_id(site, [image_id], set())
+    elif _stands_alone(given):
+        _set_patients(site, {image_id: given.pseudonym})
     else:
         regroup(site, [image_id])
+
+
+def _stands_alone(given: PatientId) -> bool:
+    """Whether no id, study or picture links this image to another, as is usual for a patient's first image."""
+    digest, study, patient = Image.objects.values_list("pixel_digest", "study", "patient").get(pk=given.image_id or 0)
+    pseudonyms = {given.pseudonym, given.without_issuer} - {None}
+    linked_ids = Q(image=given.image_id) | Q(pseudonym__in=pseudonyms) | Q(without_issuer__in=pseudonyms)
+    linked_images = Q(pixel_digest=digest) | Q(patient=given.pseudonym) | (Q() if study is None else Q(study=study))
+    return (
+        patient is None
+        and not PatientId.objects.filter(linked_ids).exclude(pk=given.pk).exists()
+        and not Image.objects.filter(linked_images).exclude(pk=given.image_id or 0).exists()
+    )
 
 
 def add_without_id(site: Site, image_id: int) -> None:
